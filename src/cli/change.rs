@@ -6,7 +6,7 @@ use anyhow::ensure;
 use clap::Args;
 use serde::Serialize;
 
-use super::{object::Named, output::Report};
+use super::output::{Named, Report};
 use crate::api::Key;
 
 #[derive(Args)]

@@ -1,11 +1,7 @@
-//! Objects as people name them: on the command line, in output, and in a shell.
-
-use std::fmt;
+//! The object that a command line names, as kubectl would find it.
 
 use anyhow::anyhow;
 use clap::{Args, error::ErrorKind};
-use itertools::Itertools;
-use serde::{Serialize, Serializer};
 
 use super::{output::printable, session::Session};
 use crate::{
@@ -70,66 +66,5 @@ impl Typed<'_> {
                 None => "`kubectl api-resources` lists those that it does".to_owned(),
             };
         anyhow!("the cluster serves no kind `{}`; {advice}", printable(self.kind))
-    }
-}
-
-/// An object's name in a report.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Named(pub Key);
-
-impl From<&Key> for Named {
-    fn from(key: &Key) -> Self {
-        Self(key.clone())
-    }
-}
-
-impl fmt::Display for Named {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let slash = if self.0.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.0.kind.name(), printable(&self.0.namespace), printable(&self.0.name))
-    }
-}
-
-impl Serialize for Named {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self(key) = self;
-        let fields = [("group", key.kind.group()), ("kind", key.kind.name()), ("namespace", &key.namespace)];
-        let fields = fields.into_iter().filter(|(_, value)| !value.is_empty());
-        serializer.collect_map(fields.chain([("name", key.name.as_str())]))
-    }
-}
-
-/// `secret/db`, `deployment.apps/web`.
-pub fn kubectl_name(key: &Key) -> String {
-    format!("{}/{}", key.kind.to_string().to_lowercase(), key.name)
-}
-
-/// One word for a shell. RBAC names may hold nearly any character, and suggestions get pasted.
-pub fn quoted(word: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./:@".contains(&byte);
-    if word.bytes().all(is_plain) {
-        word.to_owned()
-    } else if printable(word) == word {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    } else {
-        let spell =
-            |byte| if is_plain(byte) { char::from(byte).to_string() } else { format!(r"\x{byte:02x}") };
-        format!("$'{}'", word.bytes().map(spell).join(""))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::process::Command;
-
-    use super::*;
-
-    #[test]
-    fn a_shell_reads_a_quoted_name_back_unchanged() {
-        for name in ["a:b", "it's \"x\"", "$(echo x) `y` \\ *", "one\ntwo\u{1b}[2J'", "é\u{202e}"] {
-            let script = format!("printf %s {}", quoted(name));
-            assert_eq!(printable(&script), script);
-            assert_eq!(Command::new("bash").args(["-c", &script]).output().unwrap().stdout, name.as_bytes());
-        }
     }
 }

@@ -1,10 +1,11 @@
 //! Which cluster and namespace a command is aimed at, and the commands that it suggests there.
 
-use std::path::PathBuf;
+use std::{ffi::OsStr, path::PathBuf};
 
 use clap::Args;
+use shell_quote::{Bash, QuoteRefExt};
 
-use super::object::{kubectl_name, quoted};
+use super::output::kubectl_name;
 use crate::{
     api::{Key, Span},
     cluster::Cluster,
@@ -33,9 +34,9 @@ pub struct Session {
 
 impl Connection {
     pub async fn open(self) -> anyhow::Result<Session> {
-        let kubeconfig = self.kubeconfig.iter().map(|it| ("kubeconfig", it.display().to_string()));
-        let flags = kubeconfig.chain(self.context.iter().map(|it| ("context", it.clone())));
-        let flags = flags.map(|(flag, value)| [" --", flag, " ", &quoted(&value)].concat()).collect();
+        let kubeconfig = self.kubeconfig.iter().map(|path| format!(" --kubeconfig {}", quoted(path)));
+        let context = self.context.iter().map(|name| format!(" --context {}", quoted(name)));
+        let flags = kubeconfig.chain(context).collect();
         // These messages already include their causes.
         let cluster = Cluster::connect(self.kubeconfig, self.context).await;
         let cluster = cluster.map_err(|error| anyhow::anyhow!("{error}"))?;
@@ -65,9 +66,14 @@ impl Session {
 
 fn arguments(key: &Key) -> String {
     match key.namespace.as_str() {
-        "" => quoted(&kubectl_name(key)),
-        namespace => format!("{} -n {}", quoted(&kubectl_name(key)), quoted(namespace)),
+        "" => quoted(kubectl_name(key)),
+        namespace => format!("{} -n {}", quoted(kubectl_name(key)), quoted(namespace)),
     }
+}
+
+/// One word for a shell, in printable ASCII. RBAC names may hold nearly any character.
+pub fn quoted(word: impl AsRef<OsStr>) -> String {
+    word.as_ref().as_encoded_bytes().quoted(Bash)
 }
 
 /// The name under which kubectl finds a plugin.
@@ -80,4 +86,21 @@ pub fn is_plugin() -> bool {
 /// What the user typed to start this program.
 pub fn program() -> &'static str {
     if is_plugin() { "kubectl refguard" } else { "refguard" }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+    use crate::cli::output::printable;
+
+    #[test]
+    fn a_shell_reads_a_quoted_name_back_unchanged() {
+        for name in ["a:b", "it's \"x\"", "$(echo x) `y` \\ *", "one\ntwo\u{1b}[2J'", "é\u{202e}"] {
+            let script = format!("printf %s {}", quoted(name));
+            assert_eq!(printable(&script), script);
+            assert_eq!(Command::new("bash").args(["-c", &script]).output().unwrap().stdout, name.as_bytes());
+        }
+    }
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use shell_quote::{Bash, QuoteRefExt};
 
 use crate::{
     api::Key,
@@ -51,9 +52,8 @@ pub(super) fn waits_for(index: &Index, key: &Key, record: &Record, verdict: &Ver
 
 /// The command that explains this target, safe to paste into a shell.
 pub(super) fn why(key: &Key) -> String {
-    let subject = format!("{}/{}", key.kind.to_string().to_lowercase(), key.name.escape_debug());
-    let is_plain = subject.chars().all(|c| c.is_ascii_alphanumeric() || "./:-_".contains(c));
-    let subject = if is_plain { subject } else { format!("'{}'", subject.replace('\'', r"'\''")) };
+    let subject = format!("{}/{}", key.kind.to_string().to_lowercase(), key.name);
+    let subject: String = subject.as_bytes().quoted(Bash);
     let flag = if key.namespace.is_empty() { "" } else { " -n " };
     format!("kubectl refguard why {subject}{flag}{}", key.namespace)
 }

@@ -1,0 +1,130 @@
+//! `refguard rbac`: the least ClusterRole that the policies in a file need.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use clap::Args;
+use itertools::Itertools;
+use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
+use kube::{ResourceExt, core::ObjectMeta};
+use serde_json::json;
+
+use crate::{
+    api::{
+        Mode, Resource,
+        marks::{AGGREGATE, SERVES},
+    },
+    cli::{
+        files::{Files, Source},
+        output::{Format, conclude, warn},
+        session::Connection,
+    },
+    compile::{Catalog, Presence, compile},
+};
+
+/// In the order of printing.
+const VERBS: [&str; 4] = ["list", "watch", "patch", "delete"];
+
+/// Print the least ClusterRole that the policies in each file need
+#[derive(Args)]
+#[command(after_help = "Examples:
+  refguard rbac -f policy.yaml | kubectl apply -f -")]
+pub struct Command {
+    #[command(flatten)]
+    files: Files,
+    /// Do not ask a cluster for the names of resources, and take them to be regular plurals
+    #[arg(long)]
+    offline: bool,
+    /// How to print the role
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+}
+
+impl Command {
+    pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
+        let (sources, mut faults) = self.files.policies()?;
+        let mut catalog = Catalog::assumed(sources.iter().map(|source| &source.policy.spec));
+        if !self.offline && faults.is_empty() {
+            learn_plurals(&mut catalog, connection).await.unwrap_or_else(|error| {
+                warn(format!("the names of resources are guessed, as with --offline: {error}"));
+            });
+        }
+        let mut roles = Vec::new();
+        for file in sources.chunk_by(|a, b| a.document.file == b.document.file) {
+            let mut access = BTreeSet::new();
+            for source in file {
+                let compiled = compile(&source.policy, &catalog, None);
+                faults.extend(compiled.problems.iter().map(|problem| source.locate(problem)));
+                access.extend(compiled.plan.access());
+            }
+            roles.push(role(file, &access));
+        }
+        if !faults.is_empty() {
+            return conclude("", &faults);
+        }
+        let text = match (self.output, roles.as_slice()) {
+            (Format::Json, [_, _, ..]) => {
+                Format::Json.render(&json!({"apiVersion": "v1", "kind": "List", "items": roles}))?
+            }
+            (format, _) => {
+                roles.iter().map(|role| format.render(role)).collect::<Result<Vec<_>, _>>()?.join("---\n")
+            }
+        };
+        conclude(&text, &[])
+    }
+}
+
+/// A role must also cover the kinds that are not installed yet, so for those the guess stays.
+async fn learn_plurals(assumed: &mut Catalog, connection: Connection) -> anyhow::Result<()> {
+    let real = connection.open().await?.cluster.catalog([].into()).await?;
+    let mut guessed = BTreeSet::new();
+    for served in &mut assumed.served {
+        let guess = served.resource;
+        if let Presence::Served(it) = real.find(guess.kind, None) {
+            served.resource =
+                Resource::new(guess.kind, &guess.version, &it.resource.plural, it.resource.namespaced);
+        } else if guessed.insert(guess.kind) {
+            warn(format!(
+                "the cluster does not serve {}, so its resource is taken to be `{guess}`",
+                guess.kind
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// It is named after the first of the policies.
+fn role(sources: &[Source], access: &BTreeSet<(Resource, &str)>) -> ClusterRole {
+    let policies = sources.iter().map(|source| source.policy.name_any()).collect_vec();
+    let writes = sources.iter().any(|source| source.policy.spec.mode == Mode::Enforce);
+    // Another name for Audit, or going back to it would take away the rights that the clean-up needs.
+    let name = format!("refguard-{}{}", policies[0], if writes { "" } else { "-audit" });
+    let verbs =
+        access.iter().map(|(it, verb)| ((it.kind.group(), it.plural.as_str()), *verb)).into_group_map();
+    let alike = verbs.into_iter().map(|((group, plural), verbs)| {
+        ((group, VERBS.into_iter().filter(|verb| verbs.contains(verb)).collect_vec()), plural)
+    });
+    let alike = alike.into_group_map().into_iter().sorted_by_key(|(key, _)| key.clone());
+    let mut rules = alike.map(|((group, verbs), plurals)| rule(group, &plurals, &verbs)).collect_vec();
+    // For a finalizer on this role, so that it outlasts the clean-up after its policies.
+    if writes {
+        let itself = Resource::of::<ClusterRole>();
+        let own = rule(itself.kind.group(), &[&itself.plural], &["patch"]);
+        rules.push(PolicyRule { resource_names: Some(vec![name.clone()]), ..own });
+    }
+    let metadata = ObjectMeta {
+        name: Some(name),
+        labels: Some([(AGGREGATE.to_owned(), "true".to_owned())].into()),
+        annotations: Some([(SERVES.to_owned(), policies.join(","))].into()),
+        ..ObjectMeta::default()
+    };
+    ClusterRole { metadata, rules: Some(rules), aggregation_rule: None }
+}
+
+fn rule(group: &str, resources: &[&str], verbs: &[&str]) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![group.to_owned()]),
+        resources: Some(resources.iter().sorted().map(ToString::to_string).collect()),
+        verbs: verbs.iter().map(ToString::to_string).collect(),
+        ..PolicyRule::default()
+    }
+}
