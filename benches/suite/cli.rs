@@ -9,7 +9,6 @@ use std::{
 
 use anyhow::{Result, ensure};
 use testbed::{
-    Key,
     binaries::Tool,
     objects::{IN_USE, SECRET},
 };
@@ -46,7 +45,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
 
     let probe = Probe::new(&stage, SECRET, IN_USE)?;
     let (started, operator) = (Instant::now(), stage.operator()?);
-    probe.all_protected(started, layout.secrets().map(|secret| Key::of(&secret)))?;
+    probe.all_protected(started, layout.secret_keys())?;
     let (held, released, holder) = (secret_name(0), secret_name(1), pod_name(0));
     stage.api.delete(&SECRET.at(&namespace, &held))?;
     stage.settle()?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use testbed::{
     Key, Kind,
-    objects::{POD, POLICY, SECRET, merged},
+    objects::{POD, POLICY, SECRET, merged, spec},
 };
 
 /// The namespace of whatever needs only one.
@@ -77,8 +77,7 @@ pub fn secret(namespace: &str, number: usize) -> Value {
 
 /// A policy with one referrer kind, one path and one target kind.
 pub fn policy(name: &str, referrer: Kind, path: &str, target: Kind) -> Value {
-    let references = json!([{"targets": [target.json()], "paths": [path]}]);
-    POLICY.named(name).with(json!({"spec": {"referrers": [referrer.json()], "references": references}}))
+    POLICY.named(name).with(json!({"spec": spec(referrer, path, target)}))
 }
 
 /// The job of Kubernetes' claim protection.
@@ -134,6 +133,12 @@ impl Layout {
     pub fn pods(self) -> impl Iterator<Item = Value> {
         self.places(self.pods_each)
             .map(move |(ns, number)| pod(&ns, number, self.mounted_by(number).map(mount)))
+    }
+
+    pub fn secret_keys(self) -> Vec<Key> {
+        self.places(self.secrets_each)
+            .map(|(namespace, number)| SECRET.at(&namespace, &secret_name(number)))
+            .collect()
     }
 
     pub fn secrets(self) -> impl Iterator<Item = Value> {

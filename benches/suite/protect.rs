@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use testbed::{
     Key, RUNTIME,
-    objects::{IN_USE, SECRET, free_form},
+    objects::{IN_USE, SECRET},
     proxy::{On, Proxy},
 };
 
@@ -46,8 +46,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
     stage.create_all(bulk.iter().flat_map(|pair| [pair.target.clone(), pair.referrer.clone()]))?;
     stage.create_all((bulk.len()..pods).map(|number| pod(HOME, number, [])))?;
     stage.api.namespace(APPS)?;
-    stage.api.apply(&APP.crd("Namespaced", &free_form()))?;
-    stage.api.established(&APP.crd_key())?;
+    stage.api.define(APP)?;
     stage.api.apply(&claims_policy())?;
     stage.api.apply(&policy("apps", APP, "spec.secret", SECRET))?;
 

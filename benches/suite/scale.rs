@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use testbed::{
-    Key, Process,
+    Process,
     objects::{IN_USE, SECRET},
     proxy::{On, Proxy},
 };
@@ -34,7 +34,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
     stage.settle()?;
 
     let (probe, _noise) = (Probe::new(&stage, SECRET, IN_USE)?, stage.noise(BACKGROUND));
-    let keys: Vec<_> = layout.secrets().map(|secret| Key::of(&secret)).collect();
+    let keys = layout.secret_keys();
     let proxy = Proxy::start(&stage, USER)?;
     let (started, operator) = (Instant::now(), stage.operator_at(proxy.kubeconfig())?);
     let columns = ["step", "time", "own CPU time so far", "peak memory so far"];

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use testbed::{
     Key, Kind,
-    objects::{DENY_DELETE, IN_USE, POD, SECRET, free_form, merged},
+    objects::{DENY_DELETE, IN_USE, POD, SECRET, merged},
 };
 
 use crate::{
@@ -135,10 +135,8 @@ impl Shape {
         eprintln!("running {}", self.name);
         let stage = Stage::start(&args.refguard)?;
         (0..TENANTS).try_for_each(|number| stage.api.namespace(&Layout::namespace(number)))?;
-        for kind in [APP, WIDGET] {
-            stage.api.apply(&kind.crd("Namespaced", &free_form()))?;
-            stage.api.established(&kind.crd_key())?;
-        }
+        stage.api.define(APP)?;
+        stage.api.define(WIDGET)?;
         let targets = referrers.div_ceil(4);
         let pair = |number| Pair { referrer: (self.referrer)(number, number), target: (self.target)(number) };
         let pairs: Vec<_> = (referrers..referrers + samples).map(pair).collect();

@@ -4,10 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::{
-    Key,
-    objects::{IN_USE, NAMESPACE, SECRET, merged},
-};
+use testbed::objects::{IN_USE, NAMESPACE, SECRET, merged};
 
 use crate::{
     Args,
@@ -31,8 +28,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
     let mut table = Table::new(format!("Deleting a namespace of {pods} Pods"), &columns);
     for (label, guarded) in [("without refguard", false), ("under the workloads preset", true)] {
         // A new one each time: the last may still have this name queued, and would begin early.
-        let limits = ["--kube-api-qps=500", "--kube-api-burst=500"];
-        let _controller = stage.controller_manager(&["namespace-controller"], &limits)?;
+        let _controller = stage.controllers(&["namespace-controller"])?;
         stage.api.namespace(&name)?;
         // There is no kubelet to end a grace period.
         let prompt = |pod| merged(pod, json!({"spec": {"terminationGracePeriodSeconds": 0}}));
@@ -40,7 +36,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
         stage.settle()?;
         let (secrets, namespaces) =
             (Probe::new(&stage, SECRET, IN_USE)?, Probe::new(&stage, NAMESPACE, IN_USE)?);
-        let keys: Vec<_> = layout.secrets().map(|secret| Key::of(&secret)).collect();
+        let keys = layout.secret_keys();
         let (started, operator) = (Instant::now(), guarded.then(|| stage.operator()).transpose()?);
         let start = guarded.then(|| secrets.all_protected(started, keys.clone())).transpose()?;
         stage.settle()?;

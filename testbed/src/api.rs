@@ -1,7 +1,6 @@
 //! A blocking JSON client for any kind. It never retries and has no rate limit.
 
 use std::{
-    fmt,
     sync::mpsc,
     time::{Duration, Instant},
 };
@@ -14,13 +13,14 @@ use tokio::{task::JoinHandle, time::timeout};
 
 use crate::{
     Key, Kind, RUNTIME, eventually,
-    objects::{NAMESPACE, SERVICE_ACCOUNT, condition, items},
+    objects::{NAMESPACE, SERVICE_ACCOUNT, condition, free_form, items},
 };
 
 const DEADLINE: Duration = Duration::from_mins(2);
 
 /// The API server's answer to a request that it did not carry out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{code}: {message}")]
 pub struct Refusal {
     pub code: u16,
     pub message: String,
@@ -32,14 +32,6 @@ impl Refusal {
         error.downcast_ref::<Self>().map(|refusal| refusal.code)
     }
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code, self.message)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 #[derive(Clone)]
 pub struct Api {
@@ -128,17 +120,28 @@ impl Api {
         self.apply(&SERVICE_ACCOUNT.at(name, "default").bare()).map(drop)
     }
 
-    /// Waits until a CRD's objects can be written.
+    /// Installs a namespaced custom kind with a free-form spec.
+    pub fn define(&self, kind: Kind) -> Result<()> {
+        self.apply(&kind.crd("Namespaced", &free_form()))?;
+        self.established(&kind.crd_key())
+    }
+
+    /// Waits until a CRD's objects can be written, and a client that asks discovery finds them.
     pub fn established(&self, crd: &Key) -> Result<()> {
         eventually(&format!("{crd} is served"), || {
             let crd = self.get(crd)?.context("it does not exist")?;
             ensure!(condition(&crd, "Established")["status"] == "True", "{}", crd["status"]);
             let spec = &crd["spec"];
             let served = items(&spec["versions"]).iter().find(|version| version["served"] == true);
-            let parts =
+            let names =
                 [&spec["group"], &served.context("no version is served")?["name"], &spec["names"]["plural"]];
-            let path = parts.map(|part| part.as_str().unwrap_or_default()).join("/");
-            self.request("GET", &format!("/apis/{path}?limit=1"), None).map(drop)
+            let [group, version, plural] = names.map(|name| name.as_str().unwrap_or_default());
+            let discovery = self.request("GET", &format!("/apis/{group}/{version}"), None)?;
+            ensure!(
+                items(&discovery["resources"]).iter().any(|it| it["name"] == plural),
+                "discovery lacks it"
+            );
+            self.request("GET", &format!("/apis/{group}/{version}/{plural}?limit=1"), None).map(drop)
         })
     }
 

@@ -7,6 +7,7 @@ use std::{
     net::TcpStream,
     path::{Path, PathBuf},
     process::Command,
+    slice::from_ref,
     sync::Mutex,
 };
 
@@ -15,10 +16,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use crate::{
-    Api, Output, Port, Process, RUNTIME, Sandbox,
+    Api, Output, Port, Process, RUNTIME, Sandbox, Signal,
     binaries::{Tool, go_arch},
     eventually,
-    objects::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, POLICY, items},
+    objects::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, NAMESPACE, OWN_NAMESPACE, POLICY, items, merged},
 };
 
 /// One user for each replica, both in the group `refguard`. They start with no rights.
@@ -92,6 +93,14 @@ impl Cluster {
         self.site.kubeconfig(user)
     }
 
+    /// A kubeconfig like the administrator's, with these fields laid over its `cluster` and its `user`.
+    pub fn altered_kubeconfig(&self, name: &str, cluster: Value, user: Value) -> Result<PathBuf> {
+        let path = self.site.kubeconfig(name);
+        let user = merged(self.site.credentials(ADMIN), user);
+        write_kubeconfig(&path, &merged(self.site.server(), cluster), &user)?;
+        Ok(path)
+    }
+
     pub fn api_of(&self, user: &str) -> Result<Api> {
         connect(&self.kubeconfig_of(user))
     }
@@ -101,7 +110,8 @@ impl Cluster {
         Ok(self.sandbox().command(tool.path()?))
     }
 
-    pub fn kubectl(&self, args: &[&str]) -> Result<Output> {
+    /// Runs kubectl, which may fail.
+    pub fn try_kubectl(&self, args: &[&str]) -> Result<Output> {
         Ok(Output::of(self.tool(Tool::Kubectl)?.args(args)))
     }
 
@@ -120,34 +130,35 @@ impl Cluster {
     /// Installs the CRD and lets the operator's users do anything. [`Self::grant`] narrows that.
     pub fn install(&self, refguard: &Path) -> Result<()> {
         self.grant("refguard", &json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]))?;
-        self.api.namespace("refguard-system")?;
+        self.api.namespace(OWN_NAMESPACE)?;
         self.apply_manifest(refguard, "crd")
     }
 
-    /// Replaces the rules granted to a group, and waits until the first of them is in force.
+    /// Replaces the rules of the group `refguard` or `tenant`, and waits until the new ones alone are in force.
     pub fn grant(&self, group: &str, rules: &Value) -> Result<()> {
+        // The authorizer takes in a role whole, so a right that only this version has vouches for the rest.
+        let version = format!("{:x}", fastrand::u64(..));
+        let marker = json!({"apiGroups": ["testbed.example"], "resources": [version], "verbs": ["get"]});
         let role = format!("testbed-{group}");
-        self.api.apply(&CLUSTER_ROLE.named(&role).with(json!({"rules": rules})))?;
-        self.bind(group, &role)?;
-        let Some(first) = items(rules).first() else { return Ok(()) };
-        let review = json!({"spec": {"groups": [group], "resourceAttributes": {
-            "group": first["apiGroups"][0], "resource": first["resources"][0], "verb": first["verbs"][0],
-            "name": first["resourceNames"][0],
-        }}});
+        self.api.apply(
+            &CLUSTER_ROLE.named(&role).with(json!({"rules": ([items(rules), from_ref(&marker)].concat())})),
+        )?;
+        self.api.apply(&CLUSTER_ROLE_BINDING.named(&role).with(json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": group}],
+        })))?;
+        let (member, review) = (self.api_of(group)?, json!({"spec": {"namespace": "default"}}));
         eventually(&format!("{group} has its rights"), || {
-            let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-            ensure!(self.api.request("POST", path, Some(&review))?["status"]["allowed"] == true, "denied");
+            let path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews";
+            let in_force = &member.request("POST", path, Some(&review))?["status"]["resourceRules"];
+            ensure!(items(in_force).contains(&marker), "it has {in_force}");
             Ok(())
         })
     }
 
-    /// Binds an existing ClusterRole to a group.
-    pub fn bind(&self, group: &str, role: &str) -> Result<()> {
-        let binding = CLUSTER_ROLE_BINDING.named(&format!("testbed-{group}-{role}")).with(json!({
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
-            "subjects": [{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": group}],
-        }));
-        self.api.apply(&binding).map(drop)
+    /// Runs these of Kubernetes' controllers, at a rate limit that keeps nobody waiting.
+    pub fn controllers(&self, controllers: &[&str]) -> Result<Process> {
+        self.controller_manager(controllers, &["--kube-api-qps=500", "--kube-api-burst=500"])
     }
 
     /// Starts kube-controller-manager with only these controllers, as the user `controller-manager`.
@@ -183,9 +194,9 @@ impl Cluster {
     pub fn snapshot_etcd(&self) -> Result<()> {
         let etcd = self.etcd.lock().unwrap();
         // What a stopped process has written is what a crash would leave, and etcd recovers from that.
-        etcd.signal("STOP")?;
-        let copied = self.site.replace("etcd-snapshot", "etcd");
-        etcd.signal("CONT").and(copied)
+        etcd.signal(Signal::STOP)?;
+        let copied = self.site.replace_folder("etcd-snapshot", "etcd");
+        etcd.signal(Signal::CONT).and(copied)
     }
 
     /// Goes back to the snapshot, resourceVersions included.
@@ -193,7 +204,7 @@ impl Cluster {
         self.without_api_server(|| {
             let mut etcd = self.etcd.lock().unwrap();
             etcd.kill();
-            self.site.replace("etcd", "etcd-snapshot")?;
+            self.site.replace_folder("etcd", "etcd-snapshot")?;
             *etcd = self.site.start_etcd()?;
             Ok(())
         })
@@ -218,12 +229,10 @@ impl Site {
             tokens,
             sandbox: Sandbox::new()?,
         };
-        let server = json!({"server": format!("https://{}", site.api_port), "certificate-authority": site.certificate()});
         let mut token_file = String::new();
         for (user, group) in USERS {
-            let token = &site.tokens[user];
-            writeln!(token_file, "{token},{user},{user},{group}")?;
-            write_kubeconfig(&site.kubeconfig(user), &server, &json!({"token": token}))?;
+            writeln!(token_file, "{},{user},{user},{group}", site.tokens[user])?;
+            write_kubeconfig(&site.kubeconfig(user), &site.server(), &site.credentials(user))?;
         }
         fs::write(site.sandbox.path("tokens.csv"), token_file)?;
         Ok(site)
@@ -231,6 +240,14 @@ impl Site {
 
     fn kubeconfig(&self, user: &str) -> PathBuf {
         self.sandbox.path(&if user == ADMIN { "kubeconfig".into() } else { format!("kubeconfig-{user}") })
+    }
+
+    fn server(&self) -> Value {
+        json!({"server": format!("https://{}", self.api_port), "certificate-authority": self.certificate()})
+    }
+
+    fn credentials(&self, user: &str) -> Value {
+        json!({"token": self.tokens[user]})
     }
 
     fn certificate(&self) -> PathBuf {
@@ -243,7 +260,7 @@ impl Site {
         Ok(command)
     }
 
-    fn replace(&self, folder: &str, with: &str) -> Result<()> {
+    fn replace_folder(&self, folder: &str, with: &str) -> Result<()> {
         let script = format!("rm -rf {folder} && cp -a {with} {folder}");
         Output::of(self.sandbox.command("sh").args(["-c", &script]).current_dir(self.sandbox.path("")))
             .ok()

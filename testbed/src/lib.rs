@@ -23,6 +23,7 @@ pub use objects::{Key, Kind};
 pub use operator::Operator;
 pub use port::Port;
 pub use process::{Output, Process, Sandbox, peak_rss};
+pub use rustix::process::Signal;
 pub use wait::{PATIENCE, eventually, within};
 
 /// Drives the clients, watches and proxies behind the blocking calls.

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 pub const IN_USE: &str = "refguard.io/in-use";
 pub const DENY_DELETE: &str = "refguard.io/deny-delete";
+pub const HELD: &str = "refguard.io/held";
+/// The operator's.
+pub const OWN_NAMESPACE: &str = "refguard-system";
 
 pub const CLUSTER_ROLE: Kind = Kind("rbac.authorization.k8s.io/v1", "ClusterRole");
 pub const CLUSTER_ROLE_BINDING: Kind = Kind("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
@@ -155,6 +158,11 @@ pub fn free_form() -> Value {
     json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
+/// A policy spec with one referrer kind, one path and one target kind.
+pub fn spec(referrer: Kind, path: &str, target: Kind) -> Value {
+    json!({"referrers": [referrer.json()], "references": [{"targets": [target.json()], "paths": [path]}]})
+}
+
 /// A Pod spec that mounts these Secrets.
 pub fn pod_spec(secrets: &[&str]) -> Value {
     let volume = |(i, name)| json!({"name": format!("v{i}"), "secret": {"secretName": name}});
@@ -167,8 +175,13 @@ pub fn items(array: &Value) -> &[Value] {
     array.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The strings in a JSON array.
+pub fn strings(array: &Value) -> impl Iterator<Item = &str> {
+    items(array).iter().filter_map(Value::as_str)
+}
+
 pub fn finalizers(object: &Value) -> Vec<&str> {
-    items(&object["metadata"]["finalizers"]).iter().filter_map(Value::as_str).collect()
+    strings(&object["metadata"]["finalizers"]).collect()
 }
 
 pub fn is_protected(object: &Value) -> bool {
@@ -177,6 +190,15 @@ pub fn is_protected(object: &Value) -> bool {
 
 pub fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+pub fn is_marked_held(object: &Value) -> bool {
+    object["metadata"]["labels"][HELD] == "true"
+}
+
+/// What a held object says that it waits for, or nothing.
+pub fn held_by(object: &Value) -> &str {
+    object["metadata"]["annotations"]["refguard.io/held-by"].as_str().unwrap_or_default()
 }
 
 /// The status condition of this type, or null.

@@ -1,18 +1,14 @@
 //! `refguard run` as a child process.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    ops::Deref,
-    path::Path,
-    process::Command,
-    thread,
-    time::Duration,
-};
+use std::{ops::Deref, path::Path, process::Command, thread, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use http_body_util::{BodyExt, Empty};
+use hyper::body::Bytes;
+use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+use tokio::time::timeout;
 
-use crate::{Cluster, Port, Process};
+use crate::{Cluster, Port, Process, RUNTIME};
 
 /// A running operator. Signals, the log, memory and CPU time come from [`Process`].
 pub struct Operator {
@@ -49,13 +45,12 @@ impl Operator {
 
     /// The status code and body of one of its endpoints.
     pub fn get(&self, path: &str) -> Result<(u16, String)> {
-        let mut stream = TcpStream::connect(self.port.to_string())?;
-        stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
-        let mut response = String::new();
-        stream.read_to_string(&mut response)?;
-        let (head, body) = response.split_once("\r\n\r\n").context("not an HTTP response")?;
-        Ok((head.split(' ').nth(1).context("no status code")?.parse()?, body.to_owned()))
+        let exchange = async {
+            let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
+            let (head, body) = client.get(format!("http://{}{path}", self.port).parse()?).await?.into_parts();
+            Ok((head.status.as_u16(), String::from_utf8(body.collect().await?.to_bytes().into())?))
+        };
+        RUNTIME.block_on(async { timeout(Duration::from_secs(10), exchange).await? })
     }
 
     /// The sum of the series that match `name` or `name{label="value"}`. Fails if there is none.

@@ -2,10 +2,11 @@
 
 use std::{
     fmt, iter,
-    net::{Ipv4Addr, TcpListener, UdpSocket},
+    net::{Ipv4Addr, UdpSocket},
 };
 
 use anyhow::{Context, Result};
+use tokio::net::TcpSocket;
 
 /// A free TCP port that stays ours while a server restarts on it. Displays as `127.0.0.1:PORT`.
 pub struct Port {
@@ -18,7 +19,9 @@ impl Port {
     pub fn free() -> Result<Self> {
         let claim = |number| {
             let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
-            TcpListener::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+            // It must not listen: a child that is being started has a copy, and would keep the port taken.
+            let probe = TcpSocket::new_v4().ok()?;
+            probe.set_reuseaddr(true).and_then(|()| probe.bind((Ipv4Addr::LOCALHOST, number).into())).ok()?;
             Some(Self { number, _claim: claim })
         };
         // Below the range from which the kernel picks for outgoing connections.

@@ -5,7 +5,7 @@ use std::{
     fs::{self, File},
     io::Write,
     os::unix::process::CommandExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::Mutex,
     thread,
@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::eventually;
 
@@ -81,7 +82,7 @@ impl Sandbox {
         command.stdout(file.try_clone()?).stderr(file);
         let child =
             command.spawn().with_context(|| format!("starting {}", command.get_program().display()))?;
-        Ok(Process { name: name.to_owned(), id: child.id(), child: Mutex::new(child), log })
+        Ok(Process { name: name.to_owned(), child: Mutex::new(child), log })
     }
 }
 
@@ -96,22 +97,19 @@ impl Drop for Sandbox {
 /// A running child, killed on drop.
 pub struct Process {
     name: String,
-    id: u32,
     child: Mutex<Child>,
     log: PathBuf,
 }
 
 impl Process {
     pub fn id(&self) -> u32 {
-        self.id
+        self.child.lock().unwrap().id()
     }
 
-    /// Sends `TERM`, `STOP`, `CONT` or any other signal by name.
-    pub fn signal(&self, signal: &str) -> Result<()> {
+    pub fn signal(&self, signal: Signal) -> Result<()> {
         // Until it is reaped, the id cannot belong to another process.
         self.running()?;
-        Output::of(Command::new("sh").args(["-c", &format!("kill -s {signal} {}", self.id)])).ok()?;
-        Ok(())
+        Ok(kill_process(Pid::from_child(&self.child.lock().unwrap()), signal)?)
     }
 
     /// `kill -9`, returning once the process is gone.
@@ -135,10 +133,10 @@ impl Process {
     }
 
     /// Waits until `check` passes, and gives up at once if the process dies.
-    pub fn until(&self, what: &str, mut check: impl FnMut() -> Result<()>) -> Result<()> {
+    pub fn until<T>(&self, what: &str, mut check: impl FnMut() -> Result<T>) -> Result<T> {
         let outcome = eventually(&format!("{} {what}", self.name), || match self.running() {
             Ok(()) => check().map(Ok),
-            dead => Ok(dead),
+            Err(dead) => Ok(Err(dead)),
         });
         outcome.with_context(|| self.log_tail())?
     }
@@ -160,42 +158,34 @@ impl Process {
 
     /// The most memory that was ever resident, in bytes.
     pub fn peak_rss(&self) -> Result<u64> {
-        peak_rss(self.id)
+        peak_rss(self.id())
     }
 
     /// Resident memory now, in bytes.
     pub fn rss(&self) -> Result<u64> {
-        memory(self.id, "VmRSS:")
+        Ok(proc(self.id())?.status()?.vmrss.context("it has ended")? * 1024)
     }
 
-    /// User and system time so far, to 10 ms.
+    /// User and system time so far, to a clock tick.
     pub fn cpu(&self) -> Result<Duration> {
-        let stat = proc(self.id, "stat")?;
-        let (_, fields) = stat.rsplit_once(')').context("malformed stat file")?;
-        let ticks: Result<u64, _> = fields.split_whitespace().skip(11).take(2).map(str::parse::<u64>).sum();
-        Ok(Duration::from_millis(ticks? * 10))
+        let stat = proc(self.id())?.stat()?;
+        Ok(Duration::from_millis((stat.utime + stat.stime) * 1000 / procfs::ticks_per_second()))
     }
-}
-
-/// The most memory that any running process has had resident, in bytes.
-pub fn peak_rss(id: u32) -> Result<u64> {
-    memory(id, "VmHWM:")
-}
-
-fn memory(id: u32, field: &str) -> Result<u64> {
-    let status = proc(id, "status")?;
-    let kib = status.split_whitespace().skip_while(|word| *word != field).nth(1);
-    Ok(kib.with_context(|| format!("process {id} has no {field}"))?.parse::<u64>()? * 1024)
-}
-
-fn proc(id: u32, file: &str) -> Result<String> {
-    Ok(fs::read_to_string(Path::new("/proc").join(id.to_string()).join(file))?)
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// The most memory that any running process has had resident, in bytes.
+pub fn peak_rss(id: u32) -> Result<u64> {
+    Ok(proc(id)?.status()?.vmhwm.context("it has ended")? * 1024)
+}
+
+fn proc(id: u32) -> Result<procfs::process::Process> {
+    Ok(procfs::process::Process::new(id.cast_signed())?)
 }
 
 /// What a finished command left behind.

@@ -154,13 +154,13 @@ fn a_delete_that_will_wait_warns_and_only_a_deliberate_update_completes_it() {
     world.pod("default", "web", &["db"]);
     world.protected(&secret);
     let warning = wait("a delete warns", || {
-        let output = world.kubectl(&["delete", "secret/db", "--dry-run=server"])?;
+        let output = world.try_kubectl(&["delete", "secret/db", "--dry-run=server"])?;
         ensure!(output.code == Some(0) && !output.stderr.is_empty(), "{output:?}");
         Ok(output.stderr)
     });
     assert_mentions(&warning, &["Warning", "secret/db is protected"]);
     assert_mentions(&paste(&world, &warning), &["web"]);
-    assert_eq!(world.kubectl(&["delete", "secret/unused"]).unwrap().stderr, "");
+    assert_eq!(world.try_kubectl(&["delete", "secret/unused"]).unwrap().stderr, "");
 
     let replace = |flags: &[&str]| {
         let mut kubectl = world.tool(Tool::Kubectl).unwrap();

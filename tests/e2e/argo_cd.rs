@@ -11,7 +11,7 @@ fn argo_cd_keeps_exactly_the_configuration_that_its_workloads_name() {
     let policy = POLICY.named("workloads");
     world.ready(&policy);
     let namespace = world.namespace("argocd");
-    let kubectl = |args: &[&str]| world.kubectl(&[&["-n", namespace], args].concat()).unwrap().ok().unwrap();
+    let kubectl = |args: &[&str]| world.kubectl(&[&["-n", namespace], args].concat());
     kubectl(&["apply", "--server-side", "-f", install.to_str().unwrap()]);
 
     let names = ["cm", "cmd-params-cm", "gpg-keys-cm", "ssh-known-hosts-cm", "tls-certs-cm"];

@@ -32,7 +32,7 @@ fn shared_accounts_stay_usable_while_any_broker_exists() {
     let _operator = world.operator();
     let shared = inject(&world, "events");
     let before = shared.each_ref().map(|key| content(&world, key));
-    world.run(&["apply", "-f", &shipped("config/examples/broker-accounts.yaml")]);
+    world.kubectl(&["apply", "-f", &shipped("config/examples/broker-accounts.yaml")]);
     let policy = POLICY.named("broker-accounts");
     world.event(&policy, "KindNotFound");
     world.define(BROKER);

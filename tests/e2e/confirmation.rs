@@ -25,7 +25,7 @@ fn a_referrer_that_a_frozen_or_lagging_watch_has_not_shown_still_holds() {
         (Fault::Freeze, Unseen::InAnotherNamespace, false),
         (lag, Unseen::Created, true),
     ];
-    each(cases, |prefix, (fault, unseen, crowded)| {
+    side_by_side(cases, |prefix, (fault, unseen, crowded)| {
         let pair = Pair::new(&world, prefix);
         if let Unseen::InAnotherNamespace = unseen {
             let mut spec = pair.spec();
@@ -72,7 +72,7 @@ fn a_referrer_that_a_frozen_or_lagging_watch_has_not_shown_still_holds() {
 fn a_confirmation_expires_and_covers_only_the_version_that_came_before_it() {
     let world = World::start();
     let (proxy, _operator) = world.proxied_operator();
-    each(["expired", "deleted meanwhile"], |prefix, case| {
+    side_by_side(["expired", "deleted meanwhile"], |prefix, case| {
         let pair = Pair::new(&world, prefix);
         let (users, things) = (pair.users.plural(), pair.things.plural());
         let holder = pair.thing("holder", &["target"]);

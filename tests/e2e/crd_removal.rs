@@ -10,9 +10,9 @@ fn a_held_target_is_still_released_while_its_crd_is_being_deleted() {
     let (thing, user) = pair.held_by_user("it");
     world.delete(&pair.things.crd_key());
     wait("discovery has dropped the verb", || {
-        let group = world.api.request("GET", "/apis/test.example/v1", None)?;
+        let group = world.api.request("GET", &format!("/apis/{}", pair.things.0), None)?;
         let things = items(&group["resources"]).iter().find(|it| it["kind"] == pair.things.1);
-        ensure!(!words(&things.context("it is gone")?["verbs"]).any(|verb| verb == "patch"));
+        ensure!(!strings(&things.context("it is gone")?["verbs"]).any(|verb| verb == "patch"));
         Ok(())
     });
     drop(operator);

@@ -2,14 +2,6 @@
 
 use crate::support::*;
 
-fn owned_by(world: &World, dependent: &Key, owner: &Key) {
-    let reference = json!({
-        "apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name,
-        "uid": world.get(owner)["metadata"]["uid"], "blockOwnerDeletion": true,
-    });
-    world.patch(dependent, &json!({"metadata": {"ownerReferences": [reference]}}));
-}
-
 /// Protected things, each of which uses the next. The last uses the first if `closed`.
 fn linked(world: &World, pair: &Pair, prefix: &str, length: usize, closed: bool) -> Vec<Key> {
     let name = |link| format!("{prefix}-{}", if closed { link % length } else { link });
@@ -56,7 +48,7 @@ fn owners_and_dependents_that_refer_to_each_other_go_only_in_a_foreground_deleti
 
     // The collector keeps the owner for its dependent, which we keep for the owner.
     let (owner, dependent) = (pair.user("owner", &["dependent"]), pair.thing("dependent", &[]));
-    owned_by(&world, &dependent, &owner);
+    world.set_owner(&dependent, &owner);
     world.set_finalizers(&owner, &[FOREIGN]);
     world.protected(&dependent);
     foreground(&owner);
@@ -66,7 +58,7 @@ fn owners_and_dependents_that_refer_to_each_other_go_only_in_a_foreground_deleti
     world.gone(&owner);
 
     let (parent, child) = pair.held_by_user("parent");
-    owned_by(&world, &child, &parent);
+    world.set_owner(&child, &parent);
     world.marked_held(&parent);
     assert!(!is_terminating(&world.get(&child)));
     foreground(&parent);
@@ -105,7 +97,7 @@ fn a_cycle_goes_once_all_of_it_is_deleted_and_nothing_else_keeps_it() {
         world.barrier();
         members.iter().for_each(|member| world.assert_held(member));
     };
-    each([1, 2, 50], |_, length| {
+    side_by_side([1, 2, 50], |_, length| {
         let cycle = linked(&world, &pair, &format!("plain{length}"), length, true);
         cycle[1..].iter().for_each(|member| world.delete(member));
         stays(&cycle[1..]);

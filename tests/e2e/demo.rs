@@ -38,7 +38,7 @@ fn the_demo_tells_its_story_on_a_cluster_of_its_own_and_ctrl_c_leaves_nothing() 
     let source: Value = source.parse().unwrap();
     assert!(is_protected(&source) && !is_terminating(&source), "{source}");
 
-    demo.signal("INT").unwrap();
+    demo.signal(Signal::INT).unwrap();
     demo.exit().unwrap();
-    wait("its folder is gone", || (!Path::new(&kubeconfig).exists()).then_some(()).context("not yet"));
+    wait_until("its folder is gone", || !Path::new(&kubeconfig).exists());
 }

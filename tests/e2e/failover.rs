@@ -21,7 +21,7 @@ impl Replica {
     }
 
     fn takes_over(&self) {
-        World::metric(&self.operator, "refguard_leader", |leader| leader > 0.5);
+        metric(&self.operator, "refguard_leader", |leader| leader > 0.5);
     }
 }
 
@@ -74,7 +74,7 @@ fn a_leader_that_is_stopped_hands_over_before_its_lease_expires() {
     assert!(!standby.leads());
 
     let stopped = Instant::now();
-    leader.operator.signal("TERM").unwrap();
+    leader.operator.signal(Signal::TERM).unwrap();
     assert!(leader.operator.exit().unwrap().success());
     world.delete(&user);
     world.gone(&target);
@@ -83,7 +83,7 @@ fn a_leader_that_is_stopped_hands_over_before_its_lease_expires() {
 
 #[test]
 fn a_leader_that_was_frozen_or_cut_off_comes_back_as_a_standby() {
-    each(["frozen", "cut off", "cut off from its lease"], |prefix, case| {
+    side_by_side(["frozen", "cut off", "cut off from its lease"], |prefix, case| {
         let world = World::start();
         let [old, new] = replicas(&world);
         let pair = Pair::new(&world, prefix);
@@ -91,7 +91,7 @@ fn a_leader_that_was_frozen_or_cut_off_comes_back_as_a_standby() {
         let (unused, user) = pair.held_by_user("unused");
 
         let rule = match case {
-            "frozen" => old.operator.signal("STOP").map(|()| None).unwrap(),
+            "frozen" => old.operator.signal(Signal::STOP).map(|()| None).unwrap(),
             "cut off" => Some(old.proxy.inject(On::any(), Fault::Hold)),
             _ => Some(old.proxy.inject(On::resource("leases"), Fault::Cut)),
         };
@@ -112,9 +112,9 @@ fn a_leader_that_was_frozen_or_cut_off_comes_back_as_a_standby() {
         world.delete(&user);
         let renewals = On::resource("leases").from_now();
         drop(rule);
-        old.operator.signal("CONT").unwrap();
-        wait("the old leader has looked at the lease twice", || {
-            (old.proxy.requests(&renewals).len() >= 2).then_some(()).context("not yet")
+        old.operator.signal(Signal::CONT).unwrap();
+        wait_until("the old leader has looked at the lease twice", || {
+            old.proxy.requests(&renewals).len() >= 2
         });
         world.barrier();
         world.assert_held(&handed_on);
@@ -137,7 +137,7 @@ fn a_standby_with_a_stale_view_does_not_fight_the_leader() {
     let pair = Pair::new(&world, "Stale");
     let (thing, user) = (pair.thing("thing", &[]), pair.user("user", &["thing"]));
     world.protected(&thing);
-    World::metric(&standby.operator, "refguard_protected", |protected| protected > 0.5);
+    metric(&standby.operator, "refguard_protected", |protected| protected > 0.5);
 
     // The standby sees the finalizer go, and still believes in the user.
     let stale = standby.proxy.inject(On::watch(&pair.users.plural()), Fault::Freeze);

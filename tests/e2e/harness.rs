@@ -26,20 +26,21 @@ fn the_control_plane_enforces_rights_audits_restarts_and_restores() {
     assert_eq!(Refusal::code(&operator.list(SECRET, "").unwrap_err()), Some(403));
     world.grant("refguard", &json!([rule("", "secrets", "list")])).unwrap();
     operator.list(SECRET, "").unwrap();
-    assert_eq!(world.audit("refguard").unwrap().len(), 2);
+    assert_eq!(world.audit("refguard").unwrap().iter().filter(|event| event["verb"] == "list").count(), 2);
+    world.grant("refguard", &json!([])).unwrap();
+    assert_eq!(Refusal::code(&operator.list(SECRET, "").unwrap_err()), Some(403));
     assert!(world.api_of(TENANT).unwrap().list(SECRET, "").is_err());
 
     let before = world.secret("default", "before");
     world.snapshot_etcd().unwrap();
     let after = world.secret("default", "after");
     world.restart_api_server().unwrap();
-    assert_mentions(&world.kubectl(&["get", "secrets"]).unwrap().ok().unwrap(), &["before", "after"]);
+    assert_mentions(&world.kubectl(&["get", "secrets"]), &["before", "after"]);
     world.restore_etcd().unwrap();
     assert!(world.exists(&before) && !world.exists(&after));
 
     let _collectors = world.collectors();
-    let owner = json!({"name": "before", "uid": world.get(&before)["metadata"]["uid"]});
-    world.apply(&after.with(json!({"metadata": {"ownerReferences": [SECRET.with(owner)]}})));
+    world.set_owner(&world.secret("default", "after"), &before);
     world.delete(&before);
     world.gone(&after);
 }
@@ -104,7 +105,7 @@ fn nothing_outlives_the_process_that_started_it() {
     const CHILD: &str = "REFGUARD_TEST_CHILD";
     if env::var_os(CHILD).is_some() {
         let cluster = Cluster::start(Options::default()).unwrap();
-        cluster.api_server(|server| server.signal("STOP")).unwrap();
+        cluster.api_server(|server| server.signal(Signal::STOP)).unwrap();
         println!("\nleft {} {}", cluster.api_server(testbed::Process::id), cluster.kubeconfig().display());
         return thread::sleep(PATIENCE);
     }
@@ -120,9 +121,7 @@ fn nothing_outlives_the_process_that_started_it() {
     let traces = || [Path::new(&format!("/proc/{server}/exe")).exists(), Path::new(kubeconfig).exists()];
     assert_eq!(traces(), [true, true]);
     child.kill();
-    wait("the server and its folder are gone", || {
-        (traces() == [false, false]).then_some(()).context("not yet")
-    });
+    wait_until("the server and its folder are gone", || traces() == [false, false]);
 }
 
 /// Serves `files` by path on loopback, and records what was asked for.

@@ -4,12 +4,6 @@ use std::time::{Duration, Instant};
 
 use crate::support::*;
 
-const HELD: &str = "refguard.io/held";
-
-fn held_by(object: &Value) -> &str {
-    object["metadata"]["annotations"]["refguard.io/held-by"].as_str().unwrap_or_default()
-}
-
 #[test]
 fn a_held_target_says_what_it_waits_for_without_naming_other_tenants() {
     let world = World::start();

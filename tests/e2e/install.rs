@@ -12,7 +12,8 @@ fn render(tool: Tool, args: &[&str]) -> Output {
 }
 
 fn chart(flags: &[&str]) -> Output {
-    let template = ["template", "refguard", &shipped("config/chart"), "-n", HOME, "--kube-version=1.30.0"];
+    let template =
+        ["template", "refguard", &shipped("config/chart"), "-n", OWN_NAMESPACE, "--kube-version=1.30.0"];
     render(Tool::Helm, &[&template, flags].concat())
 }
 
@@ -34,21 +35,22 @@ fn everything(setting: &str) -> BTreeMap<Key, Value> {
 #[test]
 fn the_chart_and_the_kustomize_base_install_the_same_objects() {
     let mut base = by_name(&render(Tool::Kubectl, &["kustomize", &shipped("config/default")]).ok().unwrap());
-    base.remove(&NAMESPACE.named(HOME)).expect("only the base makes the namespace");
+    base.remove(&NAMESPACE.named(OWN_NAMESPACE)).expect("only the base makes the namespace");
     // kustomize writes a whole number without its fraction.
     let chart = by_name(&chart(&["--include-crds", "--no-hooks"]).ok().unwrap().replace(": 0.0\n", ": 0\n"));
     assert_eq!(chart.keys().collect::<Vec<_>>(), base.keys().collect::<Vec<_>>());
     for (key, object) in &chart {
         assert_eq!(object, &base[key], "{key}");
     }
-    let image = &base[&DEPLOYMENT.at(HOME, "refguard")]["spec"]["template"]["spec"]["containers"][0]["image"];
+    let image = &base[&DEPLOYMENT.at(OWN_NAMESPACE, "refguard")]["spec"]["template"]["spec"]["containers"][0]
+        ["image"];
     assert_eq!(image, concat!("refguard:", env!("CARGO_PKG_VERSION")));
 }
 
 #[test]
 fn the_chart_offers_each_preset_as_it_is_or_read_only() {
     let (enforcing, auditing) = (everything("true"), everything("Audit"));
-    let values = documents(&fs::read_to_string(repository("config/chart/values.yaml")).unwrap()).remove(0);
+    let values = documents(&read("config/chart/values.yaml")).remove(0);
     assert_eq!(values["presets"], presets().into_iter().map(|name| (name, false)).collect::<Value>());
     for (key, object) in presets().iter().flat_map(|name| by_name(&preset(name))) {
         assert_eq!(enforcing[&key], object);
@@ -75,7 +77,7 @@ fn no_role_has_a_wildcard_or_a_way_to_gain_rights() {
     for rule in rules {
         assert!(!rule.to_string().contains('*'), "{rule}");
         assert!(
-            words(&rule["verbs"]).all(|verb| !["bind", "escalate", "impersonate"].contains(&verb)),
+            strings(&rule["verbs"]).all(|verb| !["bind", "escalate", "impersonate"].contains(&verb)),
             "{rule}"
         );
     }
@@ -84,11 +86,11 @@ fn no_role_has_a_wildcard_or_a_way_to_gain_rights() {
 #[test]
 fn every_pod_meets_the_restricted_level_and_the_base_role_reaches_no_workload() {
     let world = Installed::start(&[]);
-    world.namespace(HOME);
+    world.namespace(OWN_NAMESPACE);
     let admit = |spec: &Value| {
         let spec = merged(spec.clone(), json!({"serviceAccountName": "default"}));
-        let pod = POD.at(HOME, "trial").with(json!({"spec": spec}));
-        world.api.request("POST", &format!("{}?dryRun=All", POD.path(HOME)), Some(&pod))
+        let pod = POD.at(OWN_NAMESPACE, "trial").with(json!({"spec": spec}));
+        world.api.request("POST", &format!("{}?dryRun=All", POD.path(OWN_NAMESPACE)), Some(&pod))
     };
     assert_mentions(&format!("{:#}", admit(&pod_spec(&[])).unwrap_err()), &["restricted"]);
     let objects = everything("false");
@@ -131,7 +133,7 @@ fn deleting_a_preset_with_its_role_still_drains_even_while_the_operator_is_down(
         if while_down {
             operator.kill();
         }
-        world.run(&["delete", "--wait=false", "-f", &shipped("config/policies/workloads.yaml")]);
+        world.kubectl(&["delete", "--wait=false", "-f", &shipped("config/policies/workloads.yaml")]);
         if while_down {
             operator = world.operator_at(&world.account(), &[]);
         }
@@ -152,7 +154,16 @@ fn the_chart_switches_a_preset_from_audit_to_on_and_back_and_off() {
     let chart = shipped("config/chart");
     let switch = |setting: &str| {
         let value = format!("--set=presets.workloads={setting}");
-        world.helm(&["upgrade", "--install", "refguard", &chart, "-n", HOME, "--create-namespace", &value]);
+        world.helm(&[
+            "upgrade",
+            "--install",
+            "refguard",
+            &chart,
+            "-n",
+            OWN_NAMESPACE,
+            "--create-namespace",
+            &value,
+        ]);
     };
     let policy = POLICY.named("workloads");
     switch("Audit");
@@ -181,7 +192,7 @@ fn nothing_is_left(world: &World) {
     let fields =
         r#"jsonpath={range .items[*]}{.metadata.name} {.metadata.finalizers} {.metadata.labels}{"\n"}{end}"#;
     wait("nothing of refguard is left", || {
-        let listed = world.run(&["get", kinds, "-A", "-o", fields]);
+        let listed = world.kubectl(&["get", kinds, "-A", "-o", fields]);
         let ours: Vec<_> = listed.lines().filter(|line| line.contains("refguard")).collect();
         ensure!(ours.is_empty(), "{ours:?}");
         Ok(())
@@ -202,11 +213,11 @@ fn a_kustomize_uninstall_in_the_right_order_leaves_nothing() {
     world.delete(&holder);
     world.cli(&["drain", "--yes"]).ok().unwrap();
     drop(operator);
-    world.run(&["delete", "clusterroles", "-l", "refguard.io/aggregate-to-operator", "--timeout=1m"]);
+    world.kubectl(&["delete", "clusterroles", "-l", "refguard.io/aggregate-to-operator", "--timeout=1m"]);
     // Aggregating into a role that has just been deleted would create it again.
     world
         .until(&CLUSTER_ROLE.named("refguard-policies"), "is empty", |role| items(&role["rules"]).is_empty());
-    world.run(&["delete", "-k", &shipped("config/default"), "--timeout=1m"]);
+    world.kubectl(&["delete", "-k", &shipped("config/default"), "--timeout=1m"]);
     nothing_is_left(&world);
     assert!(world.exists(&live));
 }
@@ -217,10 +228,10 @@ fn one_command_recovers_from_removing_the_operator_first() {
     let operator = world.operator();
     world.enable(&preset("workloads"));
     let [live, held, _] = in_use(&world);
-    operator.signal("TERM").unwrap();
+    operator.signal(Signal::TERM).unwrap();
     operator.exit().unwrap();
-    world.run(&["delete", "--wait=false", "-f", &shipped("config/policies/workloads.yaml")]);
-    world.run(&["delete", "--wait=false", "-k", &shipped("config/default")]);
+    world.kubectl(&["delete", "--wait=false", "-f", &shipped("config/policies/workloads.yaml")]);
+    world.kubectl(&["delete", "--wait=false", "-k", &shipped("config/default")]);
 
     assert_eq!(world.cli(&["release", "--all", "--yes"]).code, Some(1));
     world.assert_held(&held);

@@ -1,7 +1,5 @@
 //! Knative's first eventing API: a source must not be deleted from under its bindings.
 
-use std::fs;
-
 use crate::support::*;
 
 const BIND: Kind = Kind("feeds.knative.dev/v1alpha1", "Bind");
@@ -15,9 +13,7 @@ const BUS: Kind = Kind("channels.knative.dev/v1alpha1", "Bus");
 const CHAINS: [[Kind; 3]; 2] = [[BIND, EVENT_TYPE, EVENT_SOURCE], [SUBSCRIPTION, CHANNEL, BUS]];
 
 fn apply_file(world: &World, name: &str) {
-    world
-        .apply_yaml(&fs::read_to_string(repository(&format!("examples/demo/{name}.yaml"))).unwrap())
-        .unwrap();
+    world.apply_yaml(&read(&format!("examples/demo/{name}.yaml"))).unwrap();
 }
 
 fn knative() -> (Operator, World) {
@@ -36,7 +32,7 @@ fn a_chain_deleted_in_any_order_drains_leaf_first() {
     let (_operator, world) = knative();
     let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
     let cases = CHAINS.iter().flat_map(|chain| orders.map(|order| (*chain, order)));
-    each(cases, |prefix, (chain, order)| {
+    side_by_side(cases, |prefix, (chain, order)| {
         let namespace = prefix.to_lowercase();
         world.namespace(&namespace);
         let objects = chain.map(|kind| {

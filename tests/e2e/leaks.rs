@@ -1,10 +1,6 @@
 //! `deleteUnreferencedAfter`, and each safeguard that keeps it from deleting what is still needed.
 
-use std::{
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use crate::support::*;
 
@@ -19,12 +15,7 @@ struct Sweeper<'a> {
 impl<'a> Sweeper<'a> {
     /// Defines the kinds. The policy is not applied yet.
     fn new(world: &'a World, prefix: &str) -> Self {
-        // A new CRD has every policy on its group checked again, which would restart the others' waits.
-        let group: &str = format!("{}.example/v1", prefix.to_lowercase()).leak();
-        let kind = |suffix| Kind(group, format!("{prefix}{suffix}").leak());
-        let (users, things) = (kind("User"), kind("Thing"));
-        world.define(users);
-        world.define(things);
+        let [users, things] = Pair::define(world, prefix);
         Self { world, users, things, policy: POLICY.named(&prefix.to_lowercase()) }
     }
 
@@ -64,10 +55,9 @@ impl<'a> Sweeper<'a> {
     /// Asserts that these outlast a newer leak with a longer wait, under a policy of its own.
     #[track_caller]
     fn spares(&self, keys: &[&Key]) {
-        static SERIAL: AtomicUsize = AtomicUsize::new(0);
         let control = Sweeper::new(self.world, &format!("{}Control", self.users.1));
         control.apply(control.spec("3s"));
-        self.world.gone(&control.leak(&format!("control-{}", SERIAL.fetch_add(1, Relaxed))));
+        self.world.gone(&control.leak(&unique("control")));
         for key in keys {
             assert!(!is_terminating(&self.world.get(key)), "{key} was deleted");
         }
@@ -77,21 +67,15 @@ impl<'a> Sweeper<'a> {
 type Case = fn(&Sweeper, &Proxy);
 
 /// Runs the cases side by side under one operator, each with a sweeper of its own.
-fn side_by_side(cases: &[(&str, Case)]) {
+fn under_one_operator(cases: &[(&str, Case)]) {
     let world = World::start();
-    let sweepers: Vec<_> = cases.iter().map(|(name, _)| Sweeper::new(&world, name)).collect();
     let (proxy, _operator) = world.proxied_operator();
-    thread::scope(|scope| {
-        for ((name, case), sweeper) in cases.iter().zip(&sweepers) {
-            let thread = thread::Builder::new().name((*name).into());
-            thread.spawn_scoped(scope, || case(sweeper, &proxy)).unwrap();
-        }
-    });
+    side_by_side(cases, |_, (name, case)| case(&Sweeper::new(&world, name), &proxy));
 }
 
 #[test]
 fn only_what_is_in_scope_and_named_by_nothing_is_deleted() {
-    side_by_side(&[
+    under_one_operator(&[
         ("Scope", only_selected_and_unreferenced_targets_go),
         ("Selector", a_selector_is_required),
         ("Audit", audit_only_counts),
@@ -103,7 +87,7 @@ fn only_what_is_in_scope_and_named_by_nothing_is_deleted() {
 
 #[test]
 fn nothing_is_deleted_on_doubt() {
-    side_by_side(&[
+    under_one_operator(&[
         ("Optional", a_referrer_kind_that_is_not_installed_is_doubt),
         ("Removed", a_referrer_kind_that_was_removed_is_doubt),
         ("Unready", a_policy_that_is_not_ready_is_doubt),
@@ -122,7 +106,7 @@ fn only_selected_and_unreferenced_targets_go(sweeper: &Sweeper, _: &Proxy) {
         sweeper.thing("default", "skipped", json!({"annotations": {"refguard.io/skip": "true"}})),
         sweeper.leak("excepted"),
         sweeper.thing(world.namespace("elsewhere"), "leak", json!({})),
-        sweeper.thing(HOME, "leak", json!({})),
+        sweeper.thing(OWN_NAMESPACE, "leak", json!({})),
     ];
     let mut spec = sweeper.spec("1s");
     spec["references"][0]["targets"][0]["when"] = json!("object.metadata.name != 'excepted'");

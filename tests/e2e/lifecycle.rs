@@ -55,7 +55,7 @@ fn a_target_under_two_policies_waits_for_both() {
     world.hold(&secret);
     assert_eq!(finalizers(&world.get(&secret)), [IN_USE]);
     wait("policies share one watch for each kind", || {
-        let open = ["pods", "secrets"].map(|resource| proxy.open_watches(resource));
+        let open = ["pods", "secrets"].map(|resource| proxy.open_requests(&On::watch(resource)));
         (open == [1, 1]).then_some(()).context(format!("{open:?} are open"))
     });
 
@@ -77,8 +77,7 @@ fn only_a_deletion_that_waits_raises_events() {
 
     world.hold(&waiting);
     assert_mentions(&world.event(&waiting, "DeletionHeld"), &["web"]);
-    let held = world.marked_held(&waiting);
-    assert_mentions(held["metadata"]["annotations"]["refguard.io/held-by"].as_str().unwrap(), &["web"]);
+    assert_mentions(held_by(&world.marked_held(&waiting)), &["web"]);
     world.counts(&policy, &[("referrers", 1), ("protected", 2), ("held", 1)]);
 
     world.delete(&pod);
@@ -139,6 +138,6 @@ fn a_fight_over_the_finalizer_slows_down_and_raises_a_warning() {
     }
     world.event(&thing, "FinalizerFight");
     assert_eq!(world.events(&thing)[0]["type"], "Warning");
-    World::metric(&operator, "refguard_finalizer_fights_total", |fights| fights >= 1.0);
+    metric(&operator, "refguard_finalizer_fights_total", |fights| fights >= 1.0);
     world.protected(&thing);
 }

@@ -13,14 +13,14 @@ fn changes_made_during_an_api_server_restart_are_picked_up() {
     for unheard in [false, true] {
         let (unused, user) = pair.held_by_user("unused");
         if unheard {
-            operator.signal("STOP").unwrap();
+            operator.signal(Signal::STOP).unwrap();
         }
         world.restart_api_server().unwrap();
         for kind in [pair.users, pair.things] {
             world.api.established(&kind.crd_key()).unwrap();
         }
         world.delete(&user);
-        operator.signal("CONT").unwrap();
+        operator.signal(Signal::CONT).unwrap();
         world.gone(&unused);
         pair.sync_users();
         world.ready(&pair.policy);
@@ -168,9 +168,9 @@ fn a_cold_start_releases_nothing_before_it_has_read_everything() {
     let second_policys_rights =
         On::resource("selfsubjectaccessreviews").when(|review| review.body.contains("\"apps\""));
     for slow in [On::list(&pair.users.plural()), On::list("apps"), second_policys_rights] {
-        let proxy = Proxy::start(&world, "refguard").unwrap();
+        let proxy = world.proxy();
         let slow = proxy.inject(slow, Fault::Hold);
-        let operator = Operator::spawn(&world, refguard(), proxy.kubeconfig(), &[]).unwrap();
+        let operator = world.spawn_operator(proxy.kubeconfig(), &[]);
         slow.struck(1).unwrap();
         assert_eq!(["/healthz", "/readyz"].map(|path| operator.get(path).unwrap().0), [200, 503]);
         world.barrier();
@@ -194,7 +194,7 @@ fn being_killed_at_any_moment_costs_only_time() {
     world.pod("default", "web", &names.iter().map(String::as_str).collect::<Vec<_>>());
 
     // Each life ends at a later request, from the first of a cold start to the middle of the work.
-    let proxy = Proxy::start(&world, "refguard").unwrap();
+    let proxy = world.proxy();
     let mut policies = Vec::new();
     for life in 0..24 {
         if life % 2 == 0 {
@@ -203,7 +203,7 @@ fn being_killed_at_any_moment_costs_only_time() {
             world.api.delete(&policies[life / 2]).unwrap();
         }
         let requests = On::any().from_now();
-        let operator = Operator::spawn(&world, refguard(), proxy.kubeconfig(), &[]).unwrap();
+        let operator = world.spawn_operator(proxy.kubeconfig(), &[]);
         for _ in 0..300 {
             if proxy.requests(&requests).len() > life * 3 {
                 break;

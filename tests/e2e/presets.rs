@@ -3,15 +3,13 @@
 //! In `fixtures/PRESET.yaml`, the annotation `expect` says what the preset does to an object: `hold`, `deny`
 //! or `free`. The others are referrers. A target comes before those that it refers to.
 
-use std::fs;
-
 use crate::support::*;
 
 /// Each right of a role as `verb resource`, sorted.
 fn rights(role: &Value) -> Vec<String> {
     let of = |rule: &Value| -> Vec<String> {
-        let verbs = |resource| words(&rule["verbs"]).map(move |verb| format!("{verb} {resource}"));
-        words(&rule["resources"]).flat_map(verbs).collect()
+        let verbs = |resource| strings(&rule["verbs"]).map(move |verb| format!("{verb} {resource}"));
+        strings(&rule["resources"]).flat_map(verbs).collect()
     };
     let mut rights: Vec<_> = items(&role["rules"]).iter().flat_map(of).collect();
     rights.sort();
@@ -25,8 +23,7 @@ fn has_the_least_role(world: &World, name: &str) {
 
 fn check(world: &Installed, name: &str) {
     let installed = world.enable(&preset(name));
-    let objects =
-        documents(&fs::read_to_string(repository(&format!("tests/e2e/fixtures/{name}.yaml"))).unwrap());
+    let objects = documents(&read(&format!("tests/e2e/fixtures/{name}.yaml")));
     for object in &objects {
         let namespace = Key::of(object).namespace;
         if !namespace.is_empty() {
@@ -73,7 +70,7 @@ fn check(world: &Installed, name: &str) {
     // So that the next preset cannot lean on this one's rights.
     installed.iter().for_each(|key| world.delete(key));
     installed.iter().for_each(|key| world.gone(key));
-    wait("its rights are gone", || (!world.may("list", "secrets")).then_some(()).context("they are not"));
+    wait_until("its rights are gone", || !world.may("list", "secrets"));
 }
 
 #[test]

@@ -10,10 +10,8 @@ use crate::support::*;
 fn a_failed_start_is_one_line_that_says_what_to_do() {
     let world = World::bare(Options::default());
     let nobody_listens = Port::free().unwrap();
-    let mut config: Value = fs::read_to_string(world.kubeconfig()).unwrap().parse().unwrap();
-    config["clusters"][0]["cluster"]["server"] = json!(format!("https://{nobody_listens}"));
-    let unreachable = world.sandbox().path("unreachable");
-    fs::write(&unreachable, config.to_string()).unwrap();
+    let server = json!({"server": format!("https://{nobody_listens}")});
+    let unreachable = world.altered_kubeconfig("unreachable", server, json!({})).unwrap();
 
     let cases = [
         (world.sandbox().path("missing"), "--kubeconfig".to_owned()),
@@ -21,7 +19,7 @@ fn a_failed_start_is_one_line_that_says_what_to_do() {
         (world.kubeconfig(), "refguard manifests crd".to_owned()),
     ];
     for (kubeconfig, advice) in cases {
-        let operator = Operator::spawn(&world, refguard(), &kubeconfig, &[]).unwrap();
+        let operator = world.spawn_operator(&kubeconfig, &[]);
         assert_eq!(operator.exit().unwrap().code(), Some(1));
         assert_eq!(operator.log().lines().count(), 1, "{}", operator.log());
         assert_mentions(&operator.log(), &[&advice]);
@@ -34,7 +32,7 @@ fn json_logs_are_json_and_a_signal_stops_it_cleanly_with_everything_still_held()
     let secret = world.secret("default", "db");
     world.put(&POLICY.named("pods"), pods_hold_secrets());
     world.pod("default", "web", &["db"]);
-    for signal in ["TERM", "INT"] {
+    for signal in [Signal::TERM, Signal::INT] {
         let operator = world.operator(&["--log-format", "json"]);
         world.hold(&secret);
         world.barrier();
@@ -56,9 +54,9 @@ fn metrics_follow_what_is_protected_held_dangling_and_paused() {
     let world = World::start();
     let (proxy, operator) = world.proxied_operator();
     let is = |series: &str, expected: f64| {
-        World::metric(&operator, series, |value| (value - expected).abs() < 0.5);
+        metric(&operator, series, |value| (value - expected).abs() < 0.5);
     };
-    let rises = |series: &str| World::metric(&operator, series, |value| value > 0.0);
+    let rises = |series: &str| metric(&operator, series, |value| value > 0.0);
     assert_eq!(["/healthz", "/readyz", "/other"].map(|path| operator.get(path).unwrap().0), [200, 200, 404]);
     world.policy("pods", pods_hold_secrets());
     let [held, live] = ["held-one", "live-one"].map(|name| world.secret("default", name));
@@ -106,7 +104,7 @@ fn metrics_follow_what_is_protected_held_dangling_and_paused() {
 #[test]
 fn the_health_check_fails_while_the_work_loop_is_stuck() {
     let world = World::start();
-    let (sandbox, proxy) = (world.sandbox(), Proxy::start(&world, "refguard").unwrap());
+    let (sandbox, proxy) = (world.sandbox(), world.proxy());
     let pipe = sandbox.path("pipe");
     Output::of(sandbox.command("mkfifo").arg(&pipe)).ok().unwrap();
     let mut unread = fs::File::options().read(true).write(true).open(&pipe).unwrap();

@@ -190,7 +190,7 @@ fn an_unreadable_referrer_degrades_the_policy_and_keeps_what_it_could_name() {
         (json!("x".repeat(1025)), true),
         (json!(too_many), true),
     ];
-    each(0..values.len(), |prefix, case| {
+    side_by_side(0..values.len(), |prefix, case| {
         let (value, widens) = &values[case];
         let pair = Pair::new(&world, prefix);
         let (kept, user) = pair.held_by_user("kept");

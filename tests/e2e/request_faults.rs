@@ -4,21 +4,11 @@ use std::time::{Duration, Instant};
 
 use crate::support::*;
 
-const FAILURES: [Fault; 7] = [
-    Fault::Status(403),
-    Fault::Status(404),
-    Fault::Status(429),
-    Fault::Status(500),
-    Fault::Cut,
-    Fault::Truncate,
-    Fault::Corrupt,
-];
-
 #[test]
 fn a_kind_that_cannot_be_read_pauses_its_policys_releases_and_nothing_else() {
     let world = World::start();
     let (proxy, _operator) = world.proxied_operator();
-    each(FAILURES, |prefix, fault| {
+    side_by_side(Fault::FAILURES, |prefix, fault| {
         let pair = Pair::new(&world, prefix);
         let users = pair.users.plural();
         let (used, _) = pair.held_by_user("used");
@@ -53,7 +43,7 @@ fn a_kind_that_cannot_be_read_pauses_its_policys_releases_and_nothing_else() {
 fn what_a_broken_watch_missed_is_caught_up_on() {
     let world = World::start();
     let (proxy, _operator) = world.proxied_operator();
-    each(FAILURES.into_iter().chain([Fault::Gone]), |prefix, fault| {
+    side_by_side(Fault::FAILURES.into_iter().chain([Fault::Gone]), |prefix, fault| {
         let pair = Pair::new(&world, prefix);
         let (used, _) = pair.held_by_user("used");
         let (unused, user) = pair.held_by_user("unused");
@@ -89,7 +79,7 @@ fn a_failed_patch_is_tried_again_with_back_off_while_others_go_ahead() {
     assert_mentions(&world.degraded(&pair.policy), &["refused"]);
     world.ready(&pair.policy);
 
-    each(FAILURES, |prefix, fault| {
+    side_by_side(Fault::FAILURES, |prefix, fault| {
         let name = prefix.to_lowercase();
         let thing = pair.thing(&name, &[]);
         let protecting = proxy.inject(patches(&name).times(2), fault);
@@ -112,7 +102,7 @@ fn a_failed_patch_is_tried_again_with_back_off_while_others_go_ahead() {
 fn a_call_that_hangs_and_a_watch_that_goes_silent_are_given_up_on() {
     let world = World::start();
     let (proxy, _operator) = world.proxied_operator();
-    each(["watch", "list", "patch"], |prefix, verb| {
+    side_by_side(["watch", "list", "patch"], |prefix, verb| {
         let pair = Pair::new(&world, prefix);
         let (target, user) = pair.held_by_user("target");
         world.marked_held(&target);
@@ -174,10 +164,10 @@ fn a_list_that_breaks_off_between_pages_is_not_taken_for_the_whole() {
         pair.user(&format!("bystander-{number}"), &[]);
     }
     for fault in [Fault::Status(410), Fault::Status(500), Fault::Truncate] {
-        let proxy = Proxy::start(&world, "refguard").unwrap();
+        let proxy = world.proxy();
         let later_pages = On::list(&pair.users.plural()).when(|list| list.query.contains_key("continue"));
         let broken = proxy.inject(later_pages, fault);
-        let _operator = Operator::spawn(&world, refguard(), proxy.kubeconfig(), &[]).unwrap();
+        let _operator = world.spawn_operator(proxy.kubeconfig(), &[]);
         broken.struck(2).unwrap();
         world.barrier();
         world.assert_held(&target);

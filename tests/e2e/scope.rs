@@ -54,8 +54,8 @@ fn cluster_scoped_targets_pass_any_namespace_selector_and_the_operators_namespac
     world.policy("roles", roles);
     world.policy("secrets", merged(spec(APP, "spec.uses", SECRET), json!({"protect": "Always"})));
 
-    let own = world.secret(HOME, "shared");
-    world.put(&APP.at(HOME, "web"), json!({"uses": "shared"}));
+    let own = world.secret(OWN_NAMESPACE, "shared");
+    world.put(&APP.at(OWN_NAMESPACE, "web"), json!({"uses": "shared"}));
     world.put(&APP.at("default", "web"), json!({"uses": "shared"}));
     world.protected(&world.apply(&CLUSTER_ROLE.named("shared").bare()));
     world.protected(&world.secret("default", "shared"));

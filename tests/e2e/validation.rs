@@ -35,7 +35,7 @@ fn the_api_server_rejects_a_malformed_policy_and_fills_in_defaults() {
     let defaults =
         [&spec["mode"], &spec["onDelete"], &spec["protect"], &spec["references"][0]["crossNamespace"]];
     assert_eq!(defaults, ["Enforce", "Hold", "WhileReferenced", "Ignore"]);
-    let table = world.kubectl(&["get", "refpol"]).unwrap().ok().unwrap();
+    let table = world.kubectl(&["get", "refpol"]);
     assert_mentions(&table, &["READY", "PROTECTED", "HELD", "Enforce"]);
 }
 

@@ -56,6 +56,19 @@ pub enum Fault {
     Lose,
 }
 
+impl Fault {
+    /// The ways in which a request of any verb can fail.
+    pub const FAILURES: [Self; 7] = [
+        Self::Status(403),
+        Self::Status(404),
+        Self::Status(429),
+        Self::Status(500),
+        Self::Cut,
+        Self::Truncate,
+        Self::Corrupt,
+    ];
+}
+
 struct Armed {
     on: On,
     fault: Fault,
@@ -66,11 +79,19 @@ struct Shared {
     upstream: Api,
     rules: watch::Sender<Vec<Arc<Armed>>>,
     requests: Mutex<Vec<Request>>,
-    /// The resource of each watch. The task that relays it owns the string.
-    watches: Mutex<Vec<Weak<str>>>,
+    /// The task that relays a request owns it until the API server has answered in full.
+    open: Mutex<Vec<Weak<Request>>>,
 }
 
 impl Shared {
+    fn record(&self, request: Request) -> Arc<Request> {
+        self.requests.lock().unwrap().push(request.clone());
+        let (request, mut open) = (Arc::new(request), self.open.lock().unwrap());
+        open.retain(|other| other.strong_count() > 0);
+        open.push(Arc::downgrade(&request));
+        request
+    }
+
     /// The oldest rule that matches and is `relevant` at this point, with the hit counted.
     fn strike(&self, request: &Request, relevant: impl Fn(Fault) -> bool) -> Option<Arc<Armed>> {
         let rules = self.rules.borrow();
@@ -104,8 +125,7 @@ impl Proxy {
         let kubeconfig = cluster.sandbox().path(&format!("kubeconfig-proxy-{}", address.port()));
         write_kubeconfig(&kubeconfig, &json!({"server": format!("http://{address}")}), &json!({}))?;
         let (upstream, rules) = (cluster.api_of(user)?, watch::Sender::default());
-        let shared =
-            Arc::new(Shared { upstream, rules, requests: Mutex::default(), watches: Mutex::default() });
+        let shared = Arc::new(Shared { upstream, rules, requests: Mutex::default(), open: Mutex::default() });
         Ok(Self { server: RUNTIME.spawn(relay::serve(listener, shared.clone())), shared, kubeconfig })
     }
 
@@ -129,9 +149,9 @@ impl Proxy {
         self.shared.requests.lock().unwrap().iter().filter(|request| on.matches(request)).cloned().collect()
     }
 
-    pub fn open_watches(&self, resource: &str) -> usize {
-        let watches = self.shared.watches.lock().unwrap();
-        watches.iter().filter_map(Weak::upgrade).filter(|watched| **watched == *resource).count()
+    /// How many matching requests the API server has yet to answer, or is still answering, as with a watch.
+    pub fn open_requests(&self, on: &On) -> usize {
+        self.shared.open.lock().unwrap().iter().filter_map(Weak::upgrade).filter(|it| on.matches(it)).count()
     }
 
     /// Empties the list of requests, which a long run cannot keep.

@@ -38,8 +38,7 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
 async fn relay(shared: Arc<Shared>, incoming: http::Request<Incoming>) -> Result<Response<Body>> {
     let (mut head, body) = incoming.into_parts();
     let body = body.collect().await?.to_bytes();
-    let request = Request::parse(&head, &body);
-    shared.requests.lock().unwrap().push(request.clone());
+    let request = shared.record(Request::parse(&head, &body));
 
     let on_arrival = |fault| matches!(fault, Fault::Status(_) | Fault::Cut | Fault::Hold);
     while let Some(rule) = shared.strike(&request, on_arrival) {
@@ -66,7 +65,10 @@ async fn relay(shared: Arc<Shared>, incoming: http::Request<Incoming>) -> Result
 
     let mut body = body.collect_bytes().await?;
     let on_return = |fault| matches!(fault, Fault::Truncate | Fault::Lag(_) | Fault::Freeze | Fault::Corrupt);
-    if let Some(rule) = shared.strike(&request, on_return) {
+    let rule = shared.strike(&request, on_return);
+    // It is no longer open, however long the answer is kept back.
+    drop(request);
+    if let Some(rule) = rule {
         match rule.fault {
             Fault::Lag(lag) => sleep(lag).await,
             Fault::Freeze => shared.lifted(&rule).await,
@@ -78,11 +80,9 @@ async fn relay(shared: Arc<Shared>, incoming: http::Request<Incoming>) -> Result
 }
 
 /// Relays a watch event by event.
-fn watch(shared: Arc<Shared>, request: Request, upstream: kube::client::Body) -> Body {
+fn watch(shared: Arc<Shared>, request: Arc<Request>, upstream: kube::client::Body) -> Body {
     let (to_client, mut frames) = tokio::sync::mpsc::unbounded_channel();
     tokio::spawn(async move {
-        let open = Arc::from(request.resource.as_str());
-        shared.watches.lock().unwrap().push(Arc::downgrade(&open));
         let (arrived, events) = mpsc::unbounded();
         let send = |line| drop(to_client.send(Ok(Frame::data(line))));
         // Reading goes on while delivery waits, so that lag does not add up.

@@ -1,11 +1,8 @@
 //! The operators under test, and what goes wrong for them.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -15,7 +12,7 @@ use super::{
     record::Record,
 };
 use crate::{
-    Cluster, OPERATOR_USERS, Operator,
+    Cluster, OPERATOR_USERS, Operator, Signal, eventually,
     proxy::{Fault, On, Proxy, Rule},
 };
 
@@ -24,18 +21,6 @@ const STEPS_PER_FAULT: u32 = 100;
 /// Only a confirmation stands between a late referrer and a loss, so referrers are late much of the time.
 const STEPS_PER_BLIND_SPELL: u32 = 60;
 const BLIND_SPELL: Duration = Duration::from_secs(1);
-
-const FAILURES: [Fault; 9] = [
-    Fault::Status(403),
-    Fault::Status(404),
-    Fault::Status(429),
-    Fault::Status(500),
-    Fault::Cut,
-    Fault::Truncate,
-    Fault::Corrupt,
-    Fault::Freeze,
-    Fault::Gone,
-];
 
 struct Replica {
     operator: Operator,
@@ -90,7 +75,8 @@ impl<'a> Faults<'a> {
         // One in ten outlasts a confirmation, a call's deadline and the lease.
         let longest = if rng.u8(..10) == 0 { 25_000 } else { 4_000 };
         let span = Duration::from_millis(rng.u64(200..longest));
-        let failure = FAILURES[rng.usize(..FAILURES.len())];
+        let failures = [&Fault::FAILURES[..], &[Fault::Freeze, Fault::Gone]].concat();
+        let failure = failures[rng.usize(..failures.len())];
         let resource = ["users", "users", "things", "secrets", "referencepolicies"][rng.usize(..5)];
         let lane = Lane::ALL[rng.usize(..Lane::ALL.len())];
         let inject = |on, fault| Active::Rule(self.replicas[replica].proxy.inject(on, fault));
@@ -104,15 +90,14 @@ impl<'a> Faults<'a> {
             76..79 => inject(On::any(), Fault::Cut),
             79..82 => inject(On::resource("leases"), failure),
             82..87 => {
-                let referrers = [USER.with(json!({"apiVersion": "wrong.example/v1"}))];
                 let mut policy = lane.policy();
-                policy["spec"]["referrers"] = json!(referrers);
+                policy["spec"]["referrers"] = json!([USER.with(json!({"apiVersion": "wrong.example/v1"}))]);
                 self.cluster.api.apply(&policy)?;
                 Active::Mistake(lane)
             }
             87..93 if may_kill => return self.kill(replica),
             87..98 => {
-                self.replicas[replica].operator.signal("STOP")?;
+                self.replicas[replica].operator.signal(Signal::STOP)?;
                 Active::Frozen(replica)
             }
             _ => return self.restart_api_server(record),
@@ -149,7 +134,7 @@ impl<'a> Faults<'a> {
         for (_, active) in self.active.extract_if(.., |(ends, _)| is_due(*ends)) {
             match active {
                 Active::Rule(rule) => drop(rule),
-                Active::Frozen(replica) => self.replicas[replica].operator.signal("CONT")?,
+                Active::Frozen(replica) => self.replicas[replica].operator.signal(Signal::CONT)?,
                 Active::Mistake(lane) => drop(self.cluster.api.apply(&lane.policy())?),
             }
         }
@@ -178,8 +163,12 @@ impl<'a> Faults<'a> {
         let writes = || On::any().when(|request| matches!(request.verb, "patch" | "delete"));
         let refused = self.replicas.iter().map(|replica| replica.proxy.inject(writes(), Fault::Cut));
         let _refused: Vec<_> = refused.collect();
-        // For the writes that had already passed the proxies.
-        thread::sleep(Duration::from_secs(1));
+        eventually("the writes that had passed the proxies are answered", || {
+            let open: usize =
+                self.replicas.iter().map(|replica| replica.proxy.open_requests(&writes())).sum();
+            ensure!(open == 0, "{open} are not");
+            Ok(())
+        })?;
         record.catch_up()?;
         self.cluster.restart_api_server()?;
         record.reconnect()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, Key, Kind,
-    objects::{NAMESPACE, POLICY, SECRET, free_form, merged},
+    objects::{NAMESPACE, POLICY, SECRET, merged},
 };
 
 pub const USER: Kind = Kind("soak.example/v1", "User");
@@ -91,10 +91,8 @@ impl Lane {
 }
 
 pub fn install(api: &Api) -> Result<()> {
-    for kind in [USER, THING] {
-        api.apply(&kind.crd("Namespaced", &free_form()))?;
-        api.established(&kind.crd_key())?;
-    }
+    api.define(USER)?;
+    api.define(THING)?;
     for lane in Lane::ALL {
         api.apply(&NAMESPACE.named(lane.name()).bare())?;
         api.apply(&lane.policy())?;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::lane::{CHOSEN, KINDS, Lane, USER};
 use crate::{
     Api, Key, Kind, Watch, eventually,
-    objects::{DENY_DELETE, finalizers, is_protected, is_terminating, items},
+    objects::{DENY_DELETE, finalizers, is_protected, is_terminating, strings},
 };
 
 /// One version of an object, cut down to what the judge reads.
@@ -37,7 +37,7 @@ impl Object {
         let key = Key::of(object);
         let (lane, metadata, spec) = (Lane::of(&key)?, &object["metadata"], &object["spec"]);
         let counts = lane != Lane::Selected || spec["active"] == true;
-        let names = items(&spec[lane.name()]).iter().filter_map(Value::as_str).filter(|_| counts);
+        let names = strings(&spec[lane.name()]).filter(|_| counts);
         Some(Self {
             key,
             lane,

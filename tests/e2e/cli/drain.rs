@@ -35,7 +35,7 @@ fn drain_refuses_to_complete_a_deletion_and_otherwise_leaves_nothing() {
     assert!(!is_terminating(&world.get(&POLICY.crd_key())));
 
     // With the policy gone, a binding that the operator cannot remove yet must still be waited for.
-    let proxy = Proxy::start(&world, testbed::OPERATOR_USERS[0]).unwrap();
+    let proxy = world.proxy();
     let stalled =
         proxy.inject(On::resource("validatingadmissionpolicybindings").verb("delete"), Fault::Status(500));
     let _operator = world.operator_at(proxy.kubeconfig(), &[]);

@@ -106,16 +106,10 @@ fn held_secret(world: &World, name: &str) -> (Key, Key) {
     (secret, pod)
 }
 
-fn set_owner(world: &World, dependent: &Key, owner: &Key) {
-    let uid = &world.get(owner)["metadata"]["uid"];
-    let reference = json!({"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": uid, "controller": true});
-    world.patch(dependent, &json!({"metadata": {"ownerReferences": [reference]}}));
-}
-
 /// Runs the first kubectl command in `text` that starts with `verb`, as a user would paste it.
 #[track_caller]
 fn paste(world: &World, text: &str, verb: &str) {
     let mut commands = text.lines().filter_map(|line| line.trim().strip_prefix("kubectl "));
     let command = commands.find(|it| it.starts_with(verb)).unwrap_or_else(|| panic!("no {verb} in {text}"));
-    world.run(&command.split(' ').collect::<Vec<_>>());
+    world.kubectl(&command.split(' ').collect::<Vec<_>>());
 }

@@ -7,7 +7,7 @@ use super::{files::POLICY_YAML, *};
 fn rights(role: &Value) -> BTreeSet<String> {
     let mut rights = BTreeSet::new();
     for rule in items(&role["rules"]) {
-        let all = |field| words(&rule[field]).collect::<Vec<_>>();
+        let all = |field| strings(&rule[field]).collect::<Vec<_>>();
         let each = itertools::iproduct!(all("apiGroups"), all("resources"), all("verbs"));
         rights.extend(
             each.map(|(group, resource, verb)| {

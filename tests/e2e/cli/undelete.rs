@@ -2,8 +2,6 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use testbed::OPERATOR_USERS;
-
 use super::*;
 
 const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
@@ -92,11 +90,11 @@ fn refusals(world: &World, terminal: &Terminal<'_>) {
     refuse(&held_secret(world, "shared").0);
 
     let (parent, _) = held_secret(world, "parent");
-    set_owner(world, &widget("child", json!([])), &parent);
+    world.set_owner(&widget("child", json!([])), &parent);
     refuse(&parent);
 
     let ((orphan, _), owner) = (held_secret(world, "orphan"), widget("owner", json!([])));
-    set_owner(world, &orphan, &owner);
+    world.set_owner(&orphan, &owner);
     world.delete(&owner);
     refuse(&orphan);
 
@@ -160,7 +158,7 @@ fn no_interruption_of_an_undelete_loses_data() {
         let key = SECRET.at("default", name);
         // Otherwise the label could arrive in mid-course, and add a round.
         world.marked_held(&key);
-        let (proxy, folder) = (Proxy::start(&world, OPERATOR_USERS[0]).unwrap(), world.sandbox().path(name));
+        let (proxy, folder) = (world.proxy(), world.sandbox().path(name));
         fs::create_dir(&folder).unwrap();
         let rule = proxy.inject(step.request().times(times), fault);
         let mut command = Terminal::new(world.sandbox()).command(&format!("undelete secret/{name} --yes"));
@@ -174,9 +172,9 @@ fn no_interruption_of_an_undelete_loses_data() {
     let stops = itertools::iproduct!(
         [Step::DryRun, Step::Release, Step::Create],
         [Fault::Hold, Fault::Freeze],
-        ["KILL", "INT"]
+        [Some(Signal::KILL), Some(Signal::INT)]
     );
-    let failures = [(Step::Create, Fault::Status(403), ""), (Step::Release, Fault::Cut, "")];
+    let failures = [(Step::Create, Fault::Status(403), None), (Step::Release, Fault::Cut, None)];
     for (number, (step, fault, signal)) in stops.chain(failures).enumerate() {
         let (key, folder, process, _fault) = begin(&format!("stopped-{number}"), step, usize::MAX, fault);
         match (step, fault) {
@@ -184,7 +182,7 @@ fn no_interruption_of_an_undelete_loses_data() {
             (Step::Create, Fault::Freeze) => drop(world.until(&key, "is back", |it| !is_terminating(it))),
             _ => {}
         }
-        if !signal.is_empty() {
+        if let Some(signal) = signal {
             process.signal(signal).unwrap();
         }
         assert!(!process.exit().unwrap().success());
@@ -192,7 +190,7 @@ fn no_interruption_of_an_undelete_loses_data() {
         assert_eq!(copies.len(), usize::from(step != Step::DryRun), "{log}");
         assert!(copies.iter().all(|it| it.metadata().unwrap().permissions().mode() & 0o777 == 0o600));
         assert!(!log.contains(PASSWORD));
-        if step != Step::DryRun && signal != "KILL" {
+        if step != Step::DryRun && signal != Some(Signal::KILL) {
             assert_mentions(log.split_once("error:").unwrap().1, &["kubectl create -f"]);
         }
         match world.api.get(&key).unwrap() {

@@ -22,7 +22,7 @@ const COMMANDS: [&str; 11] = [
 fn each_command_has_help_with_examples_and_its_flags_are_in_the_manual() {
     let sandbox = Sandbox::new().unwrap();
     let terminal = Terminal::new(&sandbox);
-    let manual = fs::read_to_string(repository("docs/commands.md")).unwrap();
+    let manual = read("docs/commands.md");
     for name in COMMANDS {
         let help = terminal.run(&format!("{name} --help"), 0);
         assert_mentions(&help, &["Examples:", &format!("refguard {name}")]);

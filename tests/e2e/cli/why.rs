@@ -34,8 +34,8 @@ fn why_explains_a_wait_and_its_commands_end_it() {
     let (db, pod) = held_secret(&world, "db");
     let pool = put(WIDGET, "pool", json!({"secret": "db"}));
     let shop = put(APP, "shop", json!({"widget": "pool"}));
-    set_owner(&world, &pod, &put(STORE, "main", json!({})));
-    set_owner(&world, &world.pod("default", "shop-1", &["db"]), &shop);
+    world.set_owner(&pod, &put(STORE, "main", json!({})));
+    world.set_owner(&world.pod("default", "shop-1", &["db"]), &shop);
     let stopping = put(APP, "stopping", json!({"secret": "db"}));
     world.set_finalizers(&stopping, &[FOREIGN]);
     world.delete(&stopping);
@@ -49,7 +49,7 @@ fn why_explains_a_wait_and_its_commands_end_it() {
     snapshot!("why_chain", terminal);
 
     let owner = put(WIDGET, "owner", json!({}));
-    set_owner(&world, &put(APP, "child", json!({"widget": "owner"})), &owner);
+    world.set_owner(&put(APP, "child", json!({"widget": "owner"})), &owner);
     world.hold(&owner);
     paste(&world, &terminal.run("why widget.test.example/owner", 0), "delete --cascade");
     world.gone(&owner);

@@ -1,15 +1,13 @@
 //! What a test waits for and asserts.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use testbed::{
     Key, Kind, Operator,
-    objects::{EVENT, POLICY, condition, is_protected, is_terminating},
+    objects::{EVENT, POLICY, condition, is_marked_held, is_protected, is_terminating, spec},
 };
 
-use super::{World, spec, wait};
+use super::{World, unique, wait};
 
 const SENTINEL: Kind = Kind("barrier.example/v1", "Sentinel");
 
@@ -54,9 +52,7 @@ impl World {
     /// Waits for the held label, which shows that the operator saw the deletion and chose to wait.
     #[track_caller]
     pub fn marked_held(&self, key: &Key) -> Value {
-        self.until(key, "is labelled as held", |object| {
-            object["metadata"]["labels"]["refguard.io/held"] == "true"
-        })
+        self.until(key, "is labelled as held", is_marked_held)
     }
 
     #[track_caller]
@@ -76,7 +72,7 @@ impl World {
     pub fn condition(&self, policy: &Key, name: &str, status: &str, reason: Option<&str>) -> String {
         let object = self.until(policy, &format!("has {name}={status} {}", reason.unwrap_or("")), |object| {
             let found = condition(object, name);
-            object["status"]["observedGeneration"] == object["metadata"]["generation"]
+            is_observed(object)
                 && found["status"] == status
                 && reason.is_none_or(|reason| found["reason"] == reason)
         });
@@ -104,7 +100,7 @@ impl World {
     #[track_caller]
     pub fn counts(&self, policy: &Key, counts: &[(&str, u64)]) {
         self.until(policy, &format!("counts {counts:?}"), |object| {
-            counts.iter().all(|(name, count)| object["status"][name].as_u64().unwrap_or(0) == *count)
+            is_observed(object) && counts.iter().all(|(name, count)| object["status"][name] == *count)
         });
     }
 
@@ -130,28 +126,17 @@ impl World {
         })
     }
 
-    /// Waits until a metric, named as for [`Operator::metric`], passes `test`.
-    #[track_caller]
-    pub fn metric(operator: &Operator, series: &str, test: impl Fn(f64) -> bool) {
-        wait(&format!("{series} has the expected value"), || {
-            let value = operator.metric(series)?;
-            ensure!(test(value), "it is {value}");
-            Ok(())
-        });
-    }
-
     /// Has the operator protect, confirm and release a sentinel under a policy of its own, `barrier`.
     /// By then it has had its turn to act on whatever came before, so call this before asserting that
     /// it did not. Under restricted rights, grant [`Self::barrier_rule`].
     #[track_caller]
     pub fn barrier(&self) {
-        static SERIAL: AtomicUsize = AtomicUsize::new(0);
         if !self.exists(&POLICY.named("barrier")) {
             self.define(SENTINEL);
             self.policy("barrier", spec(SENTINEL, "spec.target", SENTINEL));
         }
         for _ in 0..2 {
-            let name = format!("sentinel-{}", SERIAL.fetch_add(1, Relaxed));
+            let name = unique("sentinel");
             let target = self.put(&SENTINEL.at("default", &name), json!({}));
             let referrer =
                 self.put(&SENTINEL.at("default", &format!("{name}-user")), json!({"target": name}));
@@ -164,6 +149,21 @@ impl World {
     pub fn barrier_rule() -> Value {
         super::rule("barrier.example", "sentinels", "list watch patch")
     }
+}
+
+/// Waits until a metric, named as for [`Operator::metric`], passes `test`.
+#[track_caller]
+pub fn metric(operator: &Operator, series: &str, test: impl Fn(f64) -> bool) {
+    wait(&format!("{series} has the expected value"), || {
+        let value = operator.metric(series)?;
+        ensure!(test(value), "it is {value}");
+        Ok(())
+    });
+}
+
+/// Whether a policy's status describes its current spec.
+fn is_observed(policy: &Value) -> bool {
+    policy["status"]["observedGeneration"] == policy["metadata"]["generation"]
 }
 
 /// The parts of an object that explain a failed wait.

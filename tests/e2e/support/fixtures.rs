@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::{
     Kind,
-    objects::{POD, SECRET},
+    objects::{POD, SECRET, spec},
 };
 
 /// Free-form custom kinds, for [`World::define`](super::World::define).
@@ -12,11 +12,6 @@ pub const WIDGET: Kind = Kind("test.example/v1", "Widget");
 
 /// Another controller's finalizer.
 pub const FOREIGN: &str = "test.example/cleanup";
-
-/// A policy spec with one referrer kind, one target kind and one path.
-pub fn spec(referrer: Kind, path: &str, target: Kind) -> Value {
-    json!({"referrers": [referrer.json()], "references": [{"targets": [target.json()], "paths": [path]}]})
-}
 
 /// A policy spec under which Pods hold the Secrets that they mount.
 pub fn pods_hold_secrets() -> Value {

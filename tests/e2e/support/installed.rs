@@ -1,12 +1,11 @@
 //! refguard as users install it: from the shipped manifests, with only the rights that they give it.
 
-use std::{fs, ops::Deref, path::PathBuf};
+use std::{ops::Deref, path::PathBuf};
 
 use testbed::{Process, binaries::Tool};
 
 use super::*;
 
-pub const HOME: &str = "refguard-system";
 const ACCOUNT: &str = "system:serviceaccount:refguard-system:refguard";
 
 /// A control plane that aggregates ClusterRoles. It has no kubelet, so [`Self::operator`] stands in for the Pod.
@@ -28,14 +27,13 @@ impl Installed {
     pub fn empty(controllers: &[&str]) -> Self {
         let world = World::bare(Options::default());
         let controllers = [controllers, &["clusterrole-aggregation-controller"]].concat();
-        let flags = ["--kube-api-qps=500", "--kube-api-burst=500"];
-        Self { _controllers: world.controller_manager(&controllers, &flags).unwrap(), world }
+        Self { _controllers: world.controllers(&controllers).unwrap(), world }
     }
 
     /// With `config/default` applied.
     pub fn start(controllers: &[&str]) -> Self {
         let world = Self::empty(controllers);
-        world.run(&["apply", "--server-side", "-k", &shipped("config/default")]);
+        world.kubectl(&["apply", "--server-side", "-k", &shipped("config/default")]);
         world.api.established(&POLICY.crd_key()).unwrap();
         world
     }
@@ -48,12 +46,8 @@ impl Installed {
 
     /// A kubeconfig for the operator's ServiceAccount.
     pub fn account(&self) -> PathBuf {
-        let mut config: Value = serde_json::from_slice(&fs::read(self.kubeconfig()).unwrap()).unwrap();
-        config["users"][0]["user"]["token"] =
-            self.run(&["create", "token", "-n", HOME, "refguard"]).trim().into();
-        let path = self.sandbox().path("kubeconfig-account");
-        fs::write(&path, config.to_string()).unwrap();
-        path
+        let token = self.kubectl(&["create", "token", "-n", OWN_NAMESPACE, "refguard"]);
+        self.altered_kubeconfig("account", json!({}), json!({"token": token.trim()})).unwrap()
     }
 
     /// Whether the operator may do this to a core resource, or to one written as `resource.group`.
@@ -80,9 +74,7 @@ impl Installed {
         let labels = json!({"refguard.io/aggregate-to-operator": "true"});
         let role = json!({"metadata": {"labels": labels}, "rules": [World::barrier_rule()]});
         self.apply(&CLUSTER_ROLE.named("barrier").with(role));
-        wait("the barrier's role is aggregated", || {
-            self.may("patch", "sentinels.barrier.example").then_some(()).context("denied")
-        });
+        wait_until("the barrier's role is aggregated", || self.may("patch", "sentinels.barrier.example"));
         self.world.barrier();
     }
 
@@ -90,7 +82,7 @@ impl Installed {
     #[track_caller]
     pub fn define_all(&self, folder: &Path) {
         for name in
-            self.run(&["apply", "--server-side", "-o", "name", "-f", folder.to_str().unwrap()]).lines()
+            self.kubectl(&["apply", "--server-side", "-o", "name", "-f", folder.to_str().unwrap()]).lines()
         {
             self.api.established(&CRD.named(name.rsplit('/').next().unwrap())).unwrap();
         }
@@ -102,13 +94,8 @@ impl Installed {
     }
 }
 
-/// The path of a file of this repository, as an argument for a command.
-pub fn shipped(path: &str) -> String {
-    repository(path).display().to_string()
-}
-
 pub fn preset(name: &str) -> String {
-    fs::read_to_string(repository(&format!("config/policies/{name}.yaml"))).unwrap()
+    read(&format!("config/policies/{name}.yaml"))
 }
 
 /// The objects in a YAML stream.
@@ -122,9 +109,4 @@ pub fn documents(yaml: &str) -> Vec<Value> {
 pub fn installed_binaries() -> Vec<PathBuf> {
     let list = std::env::var_os("REFGUARD_INSTALLED").expect("REFGUARD_INSTALLED names a binary");
     std::env::split_paths(&list).map(|binary| binary.canonicalize().unwrap()).collect()
-}
-
-/// The strings in a JSON array.
-pub fn words(list: &Value) -> impl Iterator<Item = &str> {
-    items(list).iter().filter_map(Value::as_str)
 }

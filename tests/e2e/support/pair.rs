@@ -1,11 +1,9 @@
 //! Kinds of a test case's own, so that many cases can run side by side under one operator.
 
-use std::{fmt::Debug, thread};
-
 use serde_json::{Value, json};
 use testbed::{Key, Kind};
 
-use super::World;
+use super::{World, unique};
 
 /// Two custom kinds and a policy under which either holds the `things` named in its `spec.uses`.
 ///
@@ -21,12 +19,19 @@ impl<'a> Pair<'a> {
     /// `prefix` is a capitalised word that no other pair in this world has.
     #[track_caller]
     pub fn new(world: &'a World, prefix: &str) -> Self {
-        let kind = |suffix| Kind("test.example/v1", format!("{prefix}{suffix}").leak());
-        let (users, things) = (kind("User"), kind("Thing"));
-        world.define(users);
-        world.define(things);
+        let [users, things] = Self::define(world, prefix);
         let policy = world.policy(&prefix.to_lowercase(), Self::spec_of(users, things));
         Self { world, users, things, policy }
+    }
+
+    /// The kinds alone: users and things.
+    #[track_caller]
+    pub fn define(world: &World, prefix: &str) -> [Kind; 2] {
+        // A new CRD has every policy on its group checked again, which would disturb the other cases.
+        let api_version: &str = format!("{}.example/v1", prefix.to_lowercase()).leak();
+        let kinds = ["User", "Thing"].map(|suffix| Kind(api_version, format!("{prefix}{suffix}").leak()));
+        kinds.iter().for_each(|kind| world.define(*kind));
+        kinds
     }
 
     pub fn spec(&self) -> Value {
@@ -72,7 +77,7 @@ impl<'a> Pair<'a> {
     /// Returns once the operator has seen all that has happened to users so far.
     #[track_caller]
     pub fn sync_users(&self) {
-        let name = format!("sync-{}", self.world.api.snapshot(self.users, "default").unwrap().1);
+        let name = unique("sync");
         self.user(&name, &[&name]);
         self.world.protected(&self.thing(&name, &[]));
     }
@@ -85,14 +90,4 @@ impl<'a> Pair<'a> {
         }
         self.sync_users();
     }
-}
-
-/// Runs the cases side by side, each with a prefix for a [`Pair`] and in a thread named after it.
-pub fn each<T: Debug + Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(&str, T) + Sync) {
-    thread::scope(|scope| {
-        for (number, case) in cases.into_iter().enumerate() {
-            let (check, thread) = (&check, thread::Builder::new().name(format!("{case:?}")));
-            thread.spawn_scoped(scope, move || check(&format!("Case{number}"), case)).unwrap();
-        }
-    });
 }

@@ -5,7 +5,7 @@ use std::{ops::Deref, path::Path};
 use serde_json::{Value, json};
 use testbed::{
     Cluster, Key, Kind, OPERATOR_USERS, Operator, Options, Output, Process,
-    objects::{POD, POLICY, SECRET, free_form, pod_spec},
+    objects::{POD, POLICY, SECRET, pod_spec},
     proxy::Proxy,
 };
 
@@ -50,23 +50,34 @@ impl World {
     /// An operator behind a fault proxy.
     #[track_caller]
     pub fn proxied_operator(&self) -> (Proxy, Operator) {
-        let proxy = Proxy::start(self, OPERATOR_USERS[0]).unwrap();
+        let proxy = self.proxy();
         let operator = self.operator_at(proxy.kubeconfig(), &[]);
         (proxy, operator)
     }
 
     #[track_caller]
     pub fn operator_at(&self, kubeconfig: &Path, args: &[&str]) -> Operator {
-        let operator = Operator::spawn(self, refguard(), kubeconfig, args).unwrap();
+        let operator = self.spawn_operator(kubeconfig, args);
         operator.ready().unwrap();
         operator
+    }
+
+    /// An operator that need not become ready.
+    #[track_caller]
+    pub fn spawn_operator(&self, kubeconfig: &Path, args: &[&str]) -> Operator {
+        Operator::spawn(self, refguard(), kubeconfig, args).unwrap()
+    }
+
+    /// A fault proxy that forwards as the operator's user.
+    #[track_caller]
+    pub fn proxy(&self) -> Proxy {
+        Proxy::start(self, OPERATOR_USERS[0]).unwrap()
     }
 
     /// Runs the garbage collector and the namespace controller until the result is dropped.
     /// Define custom kinds first: the collector looks for new ones only every 30 s.
     pub fn collectors(&self) -> Process {
-        let controllers = ["garbage-collector-controller", "namespace-controller"];
-        self.controller_manager(&controllers, &["--kube-api-qps=500", "--kube-api-burst=500"]).unwrap()
+        self.controllers(&["garbage-collector-controller", "namespace-controller"]).unwrap()
     }
 
     /// Narrows the operator's rights to the base rules and these.
@@ -81,8 +92,8 @@ impl World {
 
     /// Runs kubectl, which must succeed, and returns its output.
     #[track_caller]
-    pub fn run(&self, args: &[&str]) -> String {
-        self.kubectl(args).unwrap().ok().unwrap()
+    pub fn kubectl(&self, args: &[&str]) -> String {
+        self.try_kubectl(args).unwrap().ok().unwrap()
     }
 
     /// Sets a label, or removes it.
@@ -135,6 +146,16 @@ impl World {
         self.patch(key, &json!({"metadata": {"finalizers": finalizers}}));
     }
 
+    /// Makes `owner` the controller of `dependent`, and has a foreground deletion wait for it.
+    #[track_caller]
+    pub fn set_owner(&self, dependent: &Key, owner: &Key) {
+        let reference = json!({
+            "apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name,
+            "uid": self.get(owner)["metadata"]["uid"], "controller": true, "blockOwnerDeletion": true,
+        });
+        self.patch(dependent, &json!({"metadata": {"ownerReferences": [reference]}}));
+    }
+
     /// Asks for the deletion, and does not wait for it.
     #[track_caller]
     pub fn delete(&self, key: &Key) {
@@ -161,7 +182,7 @@ impl World {
     /// Installs a namespaced custom kind with a free-form spec.
     #[track_caller]
     pub fn define(&self, kind: Kind) {
-        self.define_crd(&kind.crd("Namespaced", &free_form()));
+        self.api.define(kind).unwrap();
     }
 
     #[track_caller]
