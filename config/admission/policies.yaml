@@ -4,6 +4,9 @@
 # guarded resources only, so the wildcards below cost other kinds nothing.
 #
 # A policy that fails to evaluate is ignored: the finalizer still holds the object.
+#
+# `matchConstraints` spells out its defaults. It is compared whole, so otherwise it would never equal what
+# the server stored, and each apply would count as a change or a conflict.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -13,8 +16,11 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {operations: [DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}
+      - {operations: [DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
   matchConditions:
     - name: referenced-under-deny
       expression: "'refguard.io/deny-delete' in oldObject.metadata.?finalizers.orValue([])"
@@ -51,8 +57,11 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {operations: [DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}
+      - {operations: [DELETE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
   matchConditions:
     - name: protected
       expression: "'refguard.io/in-use' in oldObject.metadata.?finalizers.orValue([])"
@@ -88,11 +97,13 @@ metadata:
 spec:
   failurePolicy: Ignore
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
     objectSelector:
       matchLabels:
         refguard.io/held: "true"
     resourceRules:
-      - {operations: [UPDATE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}
+      - {operations: [UPDATE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], scope: "*"}
   matchConditions:
     # A live object only has its finalizer put back. A Terminating one would be gone for good.
     - name: held

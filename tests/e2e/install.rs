@@ -3,19 +3,7 @@
 
 use std::{collections::BTreeMap, fs};
 
-use testbed::{Sandbox, binaries::Tool};
-
 use crate::support::*;
-
-fn render(tool: Tool, args: &[&str]) -> Output {
-    Output::of(Sandbox::new().unwrap().command(tool.path().unwrap()).args(args))
-}
-
-fn chart(flags: &[&str]) -> Output {
-    let template =
-        ["template", "refguard", &shipped("config/chart"), "-n", OWN_NAMESPACE, "--kube-version=1.30.0"];
-    render(Tool::Helm, &[&template, flags].concat())
-}
 
 fn by_name(yaml: &str) -> BTreeMap<Key, Value> {
     documents(yaml).into_iter().map(|object| (Key::of(&object), object)).collect()
@@ -34,7 +22,7 @@ fn everything(setting: &str) -> BTreeMap<Key, Value> {
 
 #[test]
 fn the_chart_and_the_kustomize_base_install_the_same_objects() {
-    let mut base = by_name(&render(Tool::Kubectl, &["kustomize", &shipped("config/default")]).ok().unwrap());
+    let mut base = by_name(&kustomize(&repository("config/default")).ok().unwrap());
     base.remove(&NAMESPACE.named(OWN_NAMESPACE)).expect("only the base makes the namespace");
     // kustomize writes a whole number without its fraction.
     let chart = by_name(&chart(&["--include-crds", "--no-hooks"]).ok().unwrap().replace(": 0.0\n", ": 0\n"));
@@ -259,4 +247,48 @@ fn installed_binaries_guard_a_secret() {
         world.delete(&pod);
         world.gone(&secret);
     }
+}
+
+#[test]
+fn the_chart_refuses_a_value_that_it_would_not_read() {
+    for (setting, named) in [
+        ("preset.workloads=Audit", "preset"),
+        ("replicaCount=1", "replicaCount"),
+        ("image.name=mine", "name"),
+        ("logFormat=plain", "logFormat"),
+        ("imagePullSecrets={registry}", "imagePullSecrets"),
+        ("drainTimeout=240", "drainTimeout"),
+    ] {
+        assert_mentions(&chart(&["--set", setting]).stderr, &["schema", named]);
+    }
+}
+
+#[test]
+fn the_admission_policies_are_stored_as_written_so_another_tool_can_take_them_over() {
+    let world = World::bare(Options::default());
+    let file = shipped("config/admission/policies.yaml");
+    world.kubectl(&["apply", "-f", &file]);
+    world.kubectl(&["apply", "--server-side", "--field-manager=another", "-f", &file]);
+}
+
+#[test]
+fn a_helm_uninstall_whose_hooks_cannot_run_is_finished_by_hand() {
+    let world = Installed::empty(&["namespace-controller"]);
+    let (chart, preset) = (shipped("config/chart"), "--set=presets.workloads=true");
+    let notes =
+        world.helm(&["install", "refguard", &chart, "-n", OWN_NAMESPACE, "--create-namespace", preset]);
+    assert_mentions(&notes, &["image.repository is not set"]);
+    let operator = world.operator();
+    let [live, held, _] = in_use(&world);
+    drop(operator);
+
+    world.helm(&["uninstall", "refguard", "-n", OWN_NAMESPACE, "--no-hooks", "--timeout=1m"]);
+    world.assert_held(&held);
+    world.cli(&["release", "--all", "--force", "--yes"]).ok().unwrap();
+    // Kubernetes can bring that role back, by aggregating into it just as Helm deletes it.
+    let rest = ["crd/referencepolicies.refguard.io", "clusterrole/refguard-policies"];
+    world.kubectl(&["delete", "--ignore-not-found", rest[0], rest[1], "--timeout=1m"]);
+    world.kubectl(&["delete", "namespace", OWN_NAMESPACE, "--timeout=1m"]);
+    nothing_is_left(&world);
+    assert!(world.exists(&live));
 }

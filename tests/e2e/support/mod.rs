@@ -16,6 +16,7 @@ mod checks;
 mod fixtures;
 mod installed;
 mod pair;
+mod render;
 mod world;
 
 use std::{
@@ -30,6 +31,7 @@ pub use checks::metric;
 pub use fixtures::*;
 pub use installed::*;
 pub use pair::Pair;
+pub use render::{chart, kustomize};
 pub use serde_json::{Value, json};
 pub use testbed::{
     Key, Kind, Operator, Options, Output, Refusal, Signal,
