@@ -4,7 +4,6 @@ mod confirming;
 mod cycles;
 mod deciding;
 mod history;
-mod manual;
 mod parsing;
 mod references;
 mod scale;

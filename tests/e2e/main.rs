@@ -24,6 +24,7 @@ mod install;
 mod knative;
 mod leaks;
 mod lifecycle;
+mod manual;
 mod modes;
 mod outages;
 mod presets;
