@@ -1,5 +1,8 @@
 //! Pinned Kubernetes binaries, fetched on first use and cached.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     env,
     fs::{self, File, Permissions},
@@ -54,7 +57,7 @@ impl Tool {
     }
 }
 
-pub enum Source {
+enum Source {
     CondaForge,
     /// Base URLs of each project's own releases.
     Releases {
@@ -64,11 +67,11 @@ pub enum Source {
     },
 }
 
-pub struct Cache {
-    pub dir: PathBuf,
+struct Cache {
+    dir: PathBuf,
     /// `1.34.3`, or `1.34` for the newest patch release at the time of the first fetch.
-    pub kubernetes: String,
-    pub source: Source,
+    kubernetes: String,
+    source: Source,
 }
 
 impl Cache {
@@ -90,7 +93,7 @@ impl Cache {
     }
 
     /// Fetches the tool unless it is cached. Any number of threads and processes may ask at once.
-    pub fn get(&self, tool: Tool) -> Result<PathBuf> {
+    fn get(&self, tool: Tool) -> Result<PathBuf> {
         let name = tool.name();
         let version = match tool {
             Tool::Etcd => ETCD,
@@ -167,7 +170,7 @@ impl Cache {
 }
 
 /// This machine's architecture as Go programs name it.
-pub fn go_arch() -> &'static str {
+pub(crate) fn go_arch() -> &'static str {
     match env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",

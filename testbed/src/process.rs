@@ -2,9 +2,9 @@
 
 use std::{
     ffi::OsStr,
-    fs::{self, File},
+    fs::File,
     io::Write,
-    os::unix::process::CommandExt,
+    os::unix::{fs::FileExt, process::CommandExt},
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
     sync::Mutex,
@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::eventually;
+use crate::{PATIENCE, eventually, within};
 
 /// What would lead a child to some other cluster, or through a proxy.
 const FOREIGN_SETTINGS: [&str; 6] = [
@@ -73,13 +73,13 @@ impl Sandbox {
 
     /// Starts a long-running command, with its output in a log of its own.
     pub fn spawn(&self, name: &str, command: &mut Command) -> Result<Process> {
-        let (file, log): (File, _) = tempfile::Builder::new()
+        let (log, _) = tempfile::Builder::new()
             .prefix(&format!("{name}-"))
             .suffix(".log")
             .append(true)
             .tempfile_in(&self.dir)?
             .keep()?;
-        command.stdout(file.try_clone()?).stderr(file);
+        command.stdout(log.try_clone()?).stderr(log.try_clone()?);
         let child =
             command.spawn().with_context(|| format!("starting {}", command.get_program().display()))?;
         Ok(Process { name: name.to_owned(), child: Mutex::new(child), log })
@@ -98,7 +98,8 @@ impl Drop for Sandbox {
 pub struct Process {
     name: String,
     child: Mutex<Child>,
-    log: PathBuf,
+    /// Kept open, so that a failed test can show it even after the sandbox has gone.
+    log: File,
 }
 
 impl Process {
@@ -133,8 +134,13 @@ impl Process {
     }
 
     /// Waits until `check` passes, and gives up at once if the process dies.
-    pub fn until<T>(&self, what: &str, mut check: impl FnMut() -> Result<T>) -> Result<T> {
-        let outcome = eventually(&format!("{} {what}", self.name), || match self.running() {
+    pub fn until<T>(&self, what: &str, check: impl FnMut() -> Result<T>) -> Result<T> {
+        self.within(PATIENCE, what, check)
+    }
+
+    /// [`Self::until`], with a limit of the caller's choice.
+    pub fn within<T>(&self, limit: Duration, what: &str, mut check: impl FnMut() -> Result<T>) -> Result<T> {
+        let outcome = within(limit, &format!("{} {what}", self.name), || match self.running() {
             Ok(()) => check().map(Ok),
             Err(dead) => Ok(Err(dead)),
         });
@@ -143,7 +149,16 @@ impl Process {
 
     /// Everything written to stdout and stderr so far.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+        let mut bytes = vec![0; self.log.metadata().unwrap().len().try_into().unwrap()];
+        self.log.read_exact_at(&mut bytes, 0).unwrap();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// The rest of the first whole line of the log that starts with `prefix`.
+    pub fn printed(&self, prefix: &str) -> Result<String> {
+        let log = self.log();
+        let rest = log.split_inclusive('\n').find_map(|line| line.strip_prefix(prefix)?.strip_suffix('\n'));
+        Ok(rest.with_context(|| format!("it has not printed {prefix:?}"))?.to_owned())
     }
 
     pub fn log_tail(&self) -> String {

@@ -5,17 +5,6 @@
 
 use crate::support::*;
 
-/// Each right of a role as `verb resource`, sorted.
-fn rights(role: &Value) -> Vec<String> {
-    let of = |rule: &Value| -> Vec<String> {
-        let verbs = |resource| strings(&rule["verbs"]).map(move |verb| format!("{verb} {resource}"));
-        strings(&rule["resources"]).flat_map(verbs).collect()
-    };
-    let mut rights: Vec<_> = items(&role["rules"]).iter().flat_map(of).collect();
-    rights.sort();
-    rights
-}
-
 fn has_the_least_role(world: &World, name: &str) {
     let least = world.cli(&["rbac", "-f", &shipped(&format!("config/policies/{name}.yaml"))]).ok().unwrap();
     assert_eq!(rights(&documents(&preset(name))[0]), rights(&documents(&least)[0]), "{name}");

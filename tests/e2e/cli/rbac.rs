@@ -1,22 +1,6 @@
 //! `rbac`, and the roles that ship with policies.
 
-use std::collections::BTreeSet;
-
 use super::{files::POLICY_YAML, *};
-
-fn rights(role: &Value) -> BTreeSet<String> {
-    let mut rights = BTreeSet::new();
-    for rule in items(&role["rules"]) {
-        let all = |field| strings(&rule[field]).collect::<Vec<_>>();
-        let each = itertools::iproduct!(all("apiGroups"), all("resources"), all("verbs"));
-        rights.extend(
-            each.map(|(group, resource, verb)| {
-                format!("{verb} {resource}.{group} {}", rule["resourceNames"])
-            }),
-        );
-    }
-    rights
-}
 
 #[test]
 fn each_preset_and_example_ships_exactly_the_role_that_rbac_computes() {

@@ -1,9 +1,11 @@
 //! Kinds, policies and rights that many tests use.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use testbed::{
     Kind,
-    objects::{POD, SECRET, spec},
+    objects::{POD, SECRET, items, spec, strings},
 };
 
 /// Free-form custom kinds, for [`World::define`](super::World::define).
@@ -22,6 +24,19 @@ pub fn pods_hold_secrets() -> Value {
 pub fn rule(group: &str, resources: &str, verbs: &str) -> Value {
     let words = |text: &str| text.split(' ').map(str::to_owned).collect::<Vec<_>>();
     json!({"apiGroups": [group], "resources": words(resources), "verbs": words(verbs)})
+}
+
+/// Each right that a role gives, however its rules group them.
+pub fn rights(role: &Value) -> BTreeSet<String> {
+    let mut rights = BTreeSet::new();
+    for rule in items(&role["rules"]) {
+        let all = |field| strings(&rule[field]).collect::<Vec<_>>();
+        for (group, resource, verb) in itertools::iproduct!(all("apiGroups"), all("resources"), all("verbs"))
+        {
+            rights.insert(format!("{verb} {resource}.{group} {}", rule["resourceNames"]));
+        }
+    }
+    rights
 }
 
 /// What the operator needs before any policy adds its kinds.
