@@ -1,20 +1,16 @@
 //! A walk through refguard on a private control plane. `scripts/demo` builds the operator and runs this.
 
-use std::{
-    env,
-    io::{self, IsTerminal},
-    os::unix::fs::symlink,
-    path::Path,
-};
+use std::{env, os::unix::fs::symlink, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use console::style;
 use serde_json::Value;
 use testbed::{
-    Cluster, Kind, Operator, Options, Output, RUNTIME,
+    Cluster, Key, Kind, Operator, Options, Output, RUNTIME,
     binaries::{self, Tool},
     eventually,
-    objects::{CRD, POLICY, condition, is_protected, is_terminating},
+    objects::{CRD, POLICY, condition, is_marked_held, is_protected, is_terminating},
 };
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -23,6 +19,16 @@ const EVENT_TYPE: Kind = Kind("feeds.knative.dev/v1alpha1", "EventType");
 
 const SHOW: &str = "kubectl get eventsources,eventtypes,binds -o custom-columns=\
     KIND:.kind,NAME:.metadata.name,FINALIZERS:.metadata.finalizers,DELETED:.metadata.deletionTimestamp";
+
+/// What someone who plays with the cluster would miss.
+const CONTROLLERS: [&str; 6] = [
+    "clusterrole-aggregation-controller",
+    "deployment-controller",
+    "garbage-collector-controller",
+    "namespace-controller",
+    "replicaset-controller",
+    "serviceaccount-controller",
+];
 
 /// Shows refguard at work on a private control plane. Your own kubeconfig is never read.
 #[derive(Parser)]
@@ -44,7 +50,10 @@ fn main() -> Result<()> {
     demo.recover_from_a_typo()?;
     if args.keep {
         let mut interrupt = RUNTIME.block_on(async { signal(SignalKind::interrupt()) })?;
-        say("The cluster stays up until Ctrl-C. To use it from another terminal:");
+        let _controllers = demo.cluster.controllers(&CONTROLLERS)?;
+        say(
+            "The cluster stays up until Ctrl-C. It has no node, so Pods stay Pending. From another terminal:",
+        );
         println!("export KUBECONFIG={}", demo.cluster.kubeconfig().display());
         println!("export PATH={}:$PATH", demo.cluster.sandbox().path("bin").display());
         RUNTIME.block_on(interrupt.recv());
@@ -75,7 +84,9 @@ impl Demo {
         self.run("refguard manifests crd | kubectl apply -f -")?;
         self.run("refguard manifests admission | kubectl apply -f -")?;
         self.run("kubectl apply -f examples/demo/crds.yaml")?;
-        self.all(CRD, |crd| condition(crd, "Established")["status"] == "True")?;
+        for crd in self.cluster.api.list(CRD, "")? {
+            self.cluster.api.established(&Key::of(&crd))?;
+        }
         prompt("refguard run &");
         let operator = Operator::spawn(&self.cluster, refguard, &self.cluster.kubeconfig(), &[])?;
         operator.ready()?;
@@ -98,7 +109,7 @@ impl Demo {
         say("Delete the source and the type. Both stay, and go on working, while a Bind needs them.");
         self.run("kubectl delete eventsource/github eventtype/pull-request --wait=false")?;
         self.run("kubectl delete bind/run-tests")?;
-        self.all(EVENT_SOURCE, |source| source["metadata"]["labels"]["refguard.io/held"] == "true")?;
+        self.all(EVENT_SOURCE, is_marked_held)?;
         self.run(SHOW)?;
         say("With the last Bind the type goes, and then the source.");
         self.run("kubectl delete bind/notify-chat")?;
@@ -149,14 +160,9 @@ impl Demo {
 }
 
 fn say(text: &str) {
-    println!("\n{}", styled("1;36", &format!("# {text}")));
+    println!("\n{}", style(format!("# {text}")).bold().cyan());
 }
 
 fn prompt(line: &str) {
-    println!("{}", styled("1", &format!("$ {line}")));
-}
-
-fn styled(style: &str, text: &str) -> String {
-    let plain = !io::stdout().is_terminal() || env::var_os("NO_COLOR").is_some();
-    if plain { text.to_owned() } else { format!("\x1b[{style}m{text}\x1b[0m") }
+    println!("{}", style(format!("$ {line}")).bold());
 }

@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path};
 
-use testbed::{PATIENCE, Sandbox, binaries::Tool, within};
+use testbed::{PATIENCE, Sandbox, binaries::Tool};
 
 use crate::support::*;
 
@@ -18,13 +18,8 @@ fn the_demo_tells_its_story_on_a_cluster_of_its_own_and_ctrl_c_leaves_nothing() 
         command.env_remove(name);
     }
     let demo = sandbox.spawn("demo", command.arg("--keep")).unwrap();
-    let printed = |prefix| demo.log().lines().find_map(|line| Some(line.strip_prefix(prefix)?.to_owned()));
     // It may have to be compiled first.
-    let outcome = within(PATIENCE * 10, "the demo is over", || match demo.running() {
-        Ok(()) => printed("export KUBECONFIG=").map(Ok).context(demo.log_tail()),
-        Err(ended) => Ok(Err(ended)),
-    });
-    let kubeconfig = outcome.unwrap().unwrap();
+    let kubeconfig = demo.within(PATIENCE * 10, "is over", || demo.printed("export KUBECONFIG=")).unwrap();
 
     let log = demo.log();
     let (story, ending) = log.split_once("$ refguard why").unwrap();
@@ -33,10 +28,14 @@ fn the_demo_tells_its_story_on_a_cluster_of_its_own_and_ctrl_c_leaves_nothing() 
         ending.split_once("$ refguard undelete").unwrap().0,
         &["run-tests", "spec.trigger.service"],
     );
-    let get = ["--kubeconfig", &kubeconfig, "get", "eventsource/github", "-o", "json"];
-    let source = Output::of(sandbox.command(Tool::Kubectl.path().unwrap()).args(get)).ok().unwrap();
-    let source: Value = source.parse().unwrap();
+    let kubectl = |line: &str| {
+        let mut kubectl = sandbox.command(Tool::Kubectl.path().unwrap());
+        Output::of(kubectl.args(["--kubeconfig", &kubeconfig]).args(line.split(' '))).ok().unwrap()
+    };
+    let source: Value = kubectl("get eventsource/github -o json").parse().unwrap();
     assert!(is_protected(&source) && !is_terminating(&source), "{source}");
+    kubectl("create namespace scratch");
+    kubectl("delete namespace scratch --timeout=1m");
 
     demo.signal(Signal::INT).unwrap();
     demo.exit().unwrap();
