@@ -12,7 +12,7 @@ use testbed::soak::{self, Settings};
 #[derive(Parser)]
 #[command(name = "scripts/soak", bin_name = "scripts/soak")]
 struct Args {
-    /// How long the churn and faults last
+    /// How long the churn and faults last, or longer if the machine cannot keep pace
     #[arg(long, default_value_t = 600)]
     seconds: u64,
     /// Fixes the sequence of changes and faults [default: random]

@@ -36,6 +36,7 @@ const PROGRESS_LINES: u32 = 20;
 pub struct Settings {
     pub refguard: PathBuf,
     pub seed: u64,
+    /// Fixes the number of steps, so a slow machine takes longer and tests no less.
     pub duration: Duration,
     /// 1, or 2 with leader election.
     pub replicas: usize,
@@ -54,18 +55,18 @@ pub fn run(settings: &Settings) -> Result<Verdict> {
 
     println!("seed {}; no operator is killed in the second half, so that growth shows", settings.seed);
     println!("{:>7} {:>8} {:>7}  memory of each operator (its age)", "time", "events", "faults");
-    let (start, mut lines) = (Instant::now(), 0);
-    while lines < PROGRESS_LINES {
-        let next_step = Instant::now() + STEP;
-        churn.step()?;
-        faults.step(&mut record, start.elapsed() < settings.duration / 2)?;
-        record.read()?;
-        if start.elapsed() >= settings.duration / PROGRESS_LINES * (lines + 1) {
-            lines += 1;
-            let (seconds, events) = (start.elapsed().as_secs(), record.changes.len());
-            println!("{seconds:>5} s {events:>8} {:>7}  {}", faults.injected, faults.memory()?);
+    let start = Instant::now();
+    let steps_per_line = settings.duration.as_millis().div_ceil((STEP * PROGRESS_LINES).as_millis());
+    for line in 0..PROGRESS_LINES {
+        for _ in 0..steps_per_line {
+            let next_step = Instant::now() + STEP;
+            churn.step()?;
+            faults.step(&mut record, line < PROGRESS_LINES / 2)?;
+            record.read()?;
+            thread::sleep(next_step.saturating_duration_since(Instant::now()));
         }
-        thread::sleep(next_step.saturating_duration_since(Instant::now()));
+        let (seconds, events) = (start.elapsed().as_secs(), record.changes.len());
+        println!("{seconds:>5} s {events:>8} {:>7}  {}", faults.injected, faults.memory()?);
     }
 
     faults.stop()?;
