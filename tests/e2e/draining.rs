@@ -18,6 +18,7 @@ fn an_edit_or_a_deletion_sweeps_what_only_that_policy_protected_even_after_downt
     let config = world.apply(&CONFIG_MAP.at("default", "only").bare());
     world.put(&APP.at("default", "app"), json!({"uses": ["only", "shared"]}));
     world.pod("default", "web", &["shared"]);
+    world.protected(&shared);
 
     for while_down in [false, true] {
         let mut change = |change: &dyn Fn()| {
@@ -103,13 +104,12 @@ fn a_kind_is_recorded_before_its_first_finalizer_and_until_its_last() {
 fn stray_finalizers_come_off_copies_in_guarded_kinds_only() {
     let world = World::start();
     let copy = |kind: Kind, name| {
-        let finalizers = [IN_USE, "refguard.io/deny-delete", FOREIGN];
-        Key::of(
-            &world
-                .api
-                .create(&kind.at("default", name).with(json!({"metadata": {"finalizers": finalizers}})))
-                .unwrap(),
-        )
+        let key = kind.at("default", name);
+        world
+            .api
+            .create(&key.with(json!({"metadata": {"finalizers": [IN_USE, DENY_DELETE, FOREIGN]}})))
+            .unwrap();
+        key
     };
     let (restored, terminating, unguarded) =
         (copy(SECRET, "restored"), copy(SECRET, "terminating"), copy(CONFIG_MAP, "other"));
@@ -119,5 +119,6 @@ fn stray_finalizers_come_off_copies_in_guarded_kinds_only() {
     for stray in [restored, terminating, copy(SECRET, "copied")] {
         world.until(&stray, "has only the other finalizer", |object| finalizers(object) == [FOREIGN]);
     }
+    world.barrier();
     world.assert_protected(&unguarded, true);
 }

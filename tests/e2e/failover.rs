@@ -2,13 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use testbed::OPERATOR_USERS;
+use k8s_openapi::jiff::Timestamp;
+use testbed::{OPERATOR_USERS, proxy::Rule};
 
 use crate::support::*;
 
 const TAKEOVER: Duration = Duration::from_secs(20);
-/// A lease of 15 s that was renewed within the last 2 s cannot have expired before this.
-const UNEXPIRED: Duration = Duration::from_secs(13);
+
+fn lease() -> Key {
+    LEASE.at(OWN_NAMESPACE, "refguard")
+}
 
 struct Replica {
     operator: Operator,
@@ -46,21 +49,27 @@ fn the_standby_protects_as_soon_as_the_leader_is_killed_and_releases_once_it_lea
     let (unused, user) = pair.held_by_user("unused");
 
     leader.operator.kill();
-    let killed = Instant::now();
+    let looks = On::resource("leases").verb("get").from_now();
     world.delete(&user);
     pair.sync_users();
-    println!("a new reference was protected {:?} after the kill", killed.elapsed());
     world.assert_held(&unused);
+    let abandoned = world.get(&lease())["spec"].take();
     assert!(!standby.leads(), "protecting had to wait for the takeover");
     assert!(standby.proxy.requests(&On::patch("referencepolicies/status")).is_empty());
 
     world.gone(&unused);
-    println!("releases resumed {:?} after the kill", killed.elapsed());
+    let time = |value: &Value| value.as_str().unwrap().parse::<Timestamp>().unwrap();
+    let vacancy =
+        time(&world.get(&lease())["spec"]["acquireTime"]).duration_since(time(&abandoned["renewTime"]));
     assert!(
-        (UNEXPIRED.saturating_sub(Duration::from_secs(3))..TAKEOVER).contains(&killed.elapsed()),
-        "{:?}",
-        killed.elapsed()
+        vacancy.as_secs() >= abandoned["leaseDurationSeconds"].as_i64().unwrap(),
+        "taken after {vacancy:#}"
     );
+    // A busy machine delays some looks at the Lease, so the takeover is timed at the pace of the quickest.
+    let claimed = standby.proxy.requests(&On::resource("leases").verb("update"))[0].at;
+    let looks = standby.proxy.requests(&looks.when(move |look| look.at < claimed));
+    let pace = looks.windows(2).map(|looks| looks[1].at - looks[0].at).min().unwrap();
+    assert!(pace * u32::try_from(looks.len()).unwrap() < TAKEOVER, "{} looks, {pace:?} apart", looks.len());
     world.counts(&pair.policy, &[("held", 1), ("protected", 2)]);
     world.assert_held(&used);
 }
@@ -73,61 +82,73 @@ fn a_leader_that_is_stopped_hands_over_before_its_lease_expires() {
     let (target, user) = pair.held_by_user("target");
     assert!(!standby.leads());
 
-    let stopped = Instant::now();
+    let waiting = standby.proxy.inject(On::resource("leases"), Fault::Status(500));
     leader.operator.signal(Signal::TERM).unwrap();
     assert!(leader.operator.exit().unwrap().success());
+    // Only a hand-over can now let the standby in.
+    world.patch(&lease(), &json!({"spec": {"leaseDurationSeconds": 3600}}));
+    drop(waiting);
     world.delete(&user);
     world.gone(&target);
-    assert!(standby.leads() && stopped.elapsed() < UNEXPIRED);
+    assert!(standby.leads());
 }
 
 #[test]
-fn a_leader_that_was_frozen_or_cut_off_comes_back_as_a_standby() {
-    side_by_side(["frozen", "cut off", "cut off from its lease"], |prefix, case| {
-        let world = World::start();
-        let [old, new] = replicas(&world);
-        let pair = Pair::new(&world, prefix);
-        let (handed_on, holder) = pair.held_by_thing("handed-on");
-        let (unused, user) = pair.held_by_user("unused");
+fn a_leader_that_was_frozen_comes_back_as_a_standby() {
+    comes_back_as_a_standby(|old| old.operator.signal(Signal::STOP).map(|()| None).unwrap());
+}
 
-        let rule = match case {
-            "frozen" => old.operator.signal(Signal::STOP).map(|()| None).unwrap(),
-            "cut off" => Some(old.proxy.inject(On::any(), Fault::Hold)),
-            _ => Some(old.proxy.inject(On::resource("leases"), Fault::Cut)),
-        };
-        let successor = pair.user("successor", &["handed-on"]);
-        world.delete(&holder);
-        new.takes_over();
-        assert!(case == "frozen" || !old.leads(), "there are two leaders");
-        let lease_holder =
-            || world.get(&LEASE.at("refguard-system", "refguard"))["spec"]["holderIdentity"].clone();
-        let elected = lease_holder();
+#[test]
+fn a_leader_that_was_cut_off_comes_back_as_a_standby() {
+    comes_back_as_a_standby(|old| Some(old.proxy.inject(On::any(), Fault::Hold)));
+}
 
-        let leaders_work = On::any().verb("patch").from_now().when(|patch| {
-            patch.resource == "referencepolicies/status"
-                || ["unused", "handed-on"].contains(&patch.name.as_str())
-        });
-        // The new leader is kept from this release, which leaves it open to the old one.
-        let slow = new.proxy.inject(On::patch(&pair.things.plural()).name("unused"), Fault::Status(500));
-        world.delete(&user);
-        let renewals = On::resource("leases").from_now();
-        drop(rule);
-        old.operator.signal(Signal::CONT).unwrap();
-        wait_until("the old leader has looked at the lease twice", || {
-            old.proxy.requests(&renewals).len() >= 2
-        });
-        world.barrier();
-        world.assert_held(&handed_on);
-        world.assert_held(&unused);
+#[test]
+fn a_leader_that_was_cut_off_from_its_lease_comes_back_as_a_standby() {
+    comes_back_as_a_standby(|old| Some(old.proxy.inject(On::resource("leases"), Fault::Cut)));
+}
 
-        drop(slow);
-        world.delete(&successor);
-        world.gone(&unused);
-        world.gone(&handed_on);
-        assert_eq!((old.leads(), new.leads(), lease_holder()), (false, true, elected));
-        let fought = old.proxy.requests(&leaders_work);
-        assert!(fought.is_empty(), "{fought:?}");
+/// `depose` either stops the leader's process, or returns a rule that cuts it off.
+fn comes_back_as_a_standby(depose: fn(&Replica) -> Option<Rule>) {
+    let world = World::start();
+    let [old, new] = replicas(&world);
+    let pair = Pair::new(&world, "Deposed");
+    let (handed_on, holder) = pair.held_by_thing("handed-on");
+    let (unused, user) = pair.held_by_user("unused");
+    // A write that it had begun as the leader would look like one by a standby.
+    world.marked_held(&handed_on);
+    world.marked_held(&unused);
+    world.counts(&pair.policy, &[("held", 2)]);
+
+    let rule = depose(&old);
+    let successor = pair.user("successor", &["handed-on"]);
+    world.delete(&holder);
+    new.takes_over();
+    assert!(rule.is_none() || !old.leads(), "there are two leaders");
+    let lease_holder = || world.get(&lease())["spec"]["holderIdentity"].take();
+    let elected = lease_holder();
+
+    let leaders_work = On::any().verb("patch").from_now().when(|patch| {
+        patch.resource == "referencepolicies/status" || ["unused", "handed-on"].contains(&patch.name.as_str())
     });
+    // The new leader is kept from this release, which leaves it open to the old one.
+    let slow = new.proxy.inject(On::patch(&pair.things.plural()).name("unused"), Fault::Status(500));
+    world.delete(&user);
+    let renewals = On::resource("leases").from_now();
+    drop(rule);
+    old.operator.signal(Signal::CONT).unwrap();
+    wait_until("the old leader has looked at the lease twice", || old.proxy.requests(&renewals).len() >= 2);
+    world.barrier();
+    world.assert_held(&handed_on);
+    world.assert_held(&unused);
+
+    drop(slow);
+    world.delete(&successor);
+    world.gone(&unused);
+    world.gone(&handed_on);
+    assert_eq!((old.leads(), new.leads(), lease_holder()), (false, true, elected));
+    let fought = old.proxy.requests(&leaders_work);
+    assert!(fought.is_empty(), "{fought:?}");
 }
 
 #[test]
@@ -141,12 +162,14 @@ fn a_standby_with_a_stale_view_does_not_fight_the_leader() {
 
     // The standby sees the finalizer go, and still believes in the user.
     let stale = standby.proxy.inject(On::watch(&pair.users.plural()), Fault::Freeze);
-    let writes = On::patch(&pair.things.plural()).from_now();
+    // Five seconds give it ten chances to put the finalizer back.
+    let end = Instant::now() + Duration::from_secs(5);
+    let writes = On::patch(&pair.things.plural()).from_now().when(move |patch| patch.at < end);
     world.delete(&user);
     world.unprotected(&thing);
-    // Five seconds give it ten chances to put the finalizer back.
-    std::thread::sleep(Duration::from_secs(5));
-    assert!(standby.proxy.requests(&writes).len() <= 5, "{:?}", standby.proxy.requests(&writes));
+    std::thread::sleep(end.saturating_duration_since(Instant::now()));
+    let writes = standby.proxy.requests(&writes);
+    assert!(writes.len() <= 5, "{writes:?}");
     drop(stale);
     world.barrier();
     world.unprotected(&thing);

@@ -1,5 +1,7 @@
 //! A target from its first referrer to its last, and what people are told on the way.
 
+use std::time::{Duration, Instant};
+
 use crate::support::*;
 
 #[test]
@@ -125,19 +127,19 @@ fn others_fields_and_finalizers_are_left_as_they_were() {
 #[test]
 fn a_fight_over_the_finalizer_slows_down_and_raises_a_warning() {
     let world = World::start();
-    let (proxy, operator) = world.proxied_operator();
+    let operator = world.operator(&[]);
     let pair = Pair::new(&world, "Fought");
     let thing = pair.thing("thing", &[]);
     pair.user("user", &["thing"]);
-    let start = std::time::Instant::now();
-    // Any back-off fits in this; a fight at full speed would take hundreds of rounds.
-    while start.elapsed().as_secs() < 5 || world.events(&thing).is_empty() {
-        assert!(proxy.requests(&On::patch(&pair.things.plural())).len() < 30, "there is no back-off");
-        world.protected(&thing);
+    world.protected(&thing);
+    let unprotected_for = [(); 5].map(|()| {
+        let stripped = Instant::now();
         world.set_finalizers(&thing, &[]);
-    }
+        world.protected(&thing);
+        stripped.elapsed()
+    });
+    assert!(unprotected_for[4] >= Duration::from_secs(1), "there is no back-off: {unprotected_for:?}");
     world.event(&thing, "FinalizerFight");
     assert_eq!(world.events(&thing)[0]["type"], "Warning");
     metric(&operator, "refguard_finalizer_fights_total", |fights| fights >= 1.0);
-    world.protected(&thing);
 }

@@ -65,12 +65,14 @@ fn always_protects_each_target_in_scope_and_lets_an_unreferenced_one_go() {
     let policy = world.policy("pods", spec);
     let [outside, idle, used, spare] =
         ["outside", "idle", "used", "spare"].map(|name| world.secret("default", name));
-    world.protected(&idle);
+    [&idle, &used, &spare].iter().for_each(|secret| world.protected(secret));
     world.delete(&idle);
     world.gone(&idle);
 
-    world.protected(&used);
-    world.delete(&world.pod("default", "web", &["used"]));
+    let pod = world.pod("default", "web", &["used"]);
+    world.counts(&policy, &[("referrers", 1)]);
+    world.delete(&pod);
+    world.counts(&policy, &[("referrers", 0)]);
     world.barrier();
     world.assert_protected(&used, true);
     world.assert_protected(&outside, false);
@@ -78,6 +80,7 @@ fn always_protects_each_target_in_scope_and_lets_an_unreferenced_one_go() {
     world.pod("default", "web", &["used"]);
     world.put(&policy, pods_hold_secrets());
     world.unprotected(&spare);
+    world.barrier();
     world.assert_protected(&used, true);
 }
 

@@ -1,6 +1,6 @@
 //! The cluster changes under the operator, or the operator dies.
 
-use std::{thread, time::Duration};
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -42,11 +42,9 @@ fn withdrawn_rights_pause_releases_until_they_return() {
     world.hold(&unused);
 
     world.restrict_operator(&rules[..2]);
-    let as_operator = world.api_of("refguard").unwrap();
-    wait("the right is gone", || as_operator.list(POD, "").err().context("it can still list"));
     world.delete(&pods[1]);
     // Rights are checked only when a watch opens, so end the open one early.
-    proxy.inject(On::watch("pods").so_far(), Fault::Cut).struck(1).unwrap();
+    let _ended = proxy.inject(On::watch("pods").so_far(), Fault::Cut);
     let paused = || {
         assert_mentions(&world.not_ready(&policy, "Forbidden"), &["`pods`"]);
         world.barrier();
@@ -193,27 +191,35 @@ fn being_killed_at_any_moment_costs_only_time() {
     let secrets: Vec<_> = names.iter().map(|name| world.secret("default", name)).collect();
     world.pod("default", "web", &names.iter().map(String::as_str).collect::<Vec<_>>());
 
-    // Each life ends at a later request, from the first of a cold start to the middle of the work.
+    // Only writes outlast the process, so each life ends one write later than the last.
     let proxy = world.proxy();
-    let mut policies = Vec::new();
+    let (mut policies, mut left_half_done) = (Vec::new(), 0);
     for life in 0..24 {
-        if life % 2 == 0 {
-            policies.push(world.put(&POLICY.named(&format!("pods-{life}")), pods_hold_secrets()));
+        let adds = life % 2 == 0;
+        let policy = POLICY.named(&format!("pods-{}", life / 2));
+        if adds {
+            policies.push(world.put(&policy, pods_hold_secrets()));
         } else {
-            world.api.delete(&policies[life / 2]).unwrap();
+            world.delete(&policy);
         }
-        let requests = On::any().from_now();
+        // The older rule passes so many writes. The next takes effect, and the operator never hears of it.
+        let writes = || On::any().verb("patch");
+        let _answered = proxy.inject(writes().times(life), Fault::Lag(Duration::ZERO));
+        let unanswered = proxy.inject(writes(), Fault::Freeze);
         let operator = world.spawn_operator(proxy.kubeconfig(), &[]);
-        for _ in 0..300 {
-            if proxy.requests(&requests).len() > life * 3 {
-                break;
-            }
-            thread::sleep(Duration::from_millis(2));
-        }
+        wait_until("it has made that write, or has no more to make", || {
+            let is_done = || match world.api.get(&policy).unwrap() {
+                Some(policy) => adds && condition(&policy, "Ready")["status"] == "True",
+                None => operator.get("/readyz").is_ok_and(|(code, _)| code == 200),
+            };
+            unanswered.hits() > 0 || is_done()
+        });
         operator.kill();
         world.assert_held(&used);
+        let protected = secrets.iter().filter(|secret| is_protected(&world.get(secret))).count();
+        left_half_done += usize::from((1..secrets.len()).contains(&protected));
     }
-    assert!(!proxy.requests(&On::patch("secrets")).is_empty(), "no life lasted until the first write");
+    assert_ne!(left_half_done, 0, "no life ended in the middle of the work");
 
     let _operator = world.operator(&[]);
     policies.iter().for_each(|policy| world.gone(policy));

@@ -83,18 +83,19 @@ fn the_preset_needs_each_right_that_it_asks_for() {
     let [role, policy] = &documents(&impatient())[..] else { panic!("the preset is a role and a policy") };
     // The last rule is for the role's own finalizer, which `install` tests.
     for (index, rule) in items(&role["rules"])[..2].iter().enumerate() {
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let resource = format!("{}.{}", text(&rule["resources"][0]), text(&rule["apiGroups"][0]));
-        for verb in items(&rule["verbs"]).iter().map(text) {
+        let first = |field| rule[field][0].as_str().unwrap();
+        let resource = format!("{}.{}", first("resources"), first("apiGroups"));
+        for verb in strings(&rule["verbs"]) {
             let mut narrowed = role.clone();
             narrowed["rules"][index]["verbs"].as_array_mut().unwrap().retain(|other| *other != verb);
             world.apply(&narrowed);
-            let aggregate = CLUSTER_ROLE.named("refguard-policies");
-            world.until(&aggregate, "has the narrowed rules", |all| all["rules"] == narrowed["rules"]);
+            wait_until("the narrowed rules are in force", || {
+                strings(&rule["verbs"]).all(|other| world.may(other, &resource) == (other != verb))
+            });
 
             let _operator = world.operator_at(&world.account(), &[]);
             let policy = world.apply(policy);
-            assert_mentions(&world.not_ready(&policy, "Forbidden"), &[&verb, &resource]);
+            assert_mentions(&world.not_ready(&policy, "Forbidden"), &[verb, &resource]);
             world.delete(&policy);
             world.gone(&policy);
         }
