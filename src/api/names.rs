@@ -203,16 +203,25 @@ impl Span {
 pub struct Version(Name);
 
 impl Version {
+    pub fn of(object: &impl kube::Resource) -> Self {
+        object.meta().resource_version.as_deref().unwrap_or_default().into()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// Whether this version is `other` or a later one of the same resource. Only decimals have
-    /// an order (KEP-5504), and an aggregated API may use anything, so there may be no answer.
-    pub fn has_reached(&self, other: &Self) -> Option<bool> {
-        Some(self.rank()? >= other.rank()?)
+    /// Whether this version is known to be `other`, or a later one of the same resource.
+    pub fn has_reached(&self, other: &Self) -> bool {
+        self.rank().zip(other.rank()).is_some_and(|(this, other)| this >= other)
     }
 
+    /// Whether this version is known to be an earlier one of the same resource.
+    pub fn is_before(&self, other: &Self) -> bool {
+        self.rank().zip(other.rank()).is_some_and(|(this, other)| this < other)
+    }
+
+    /// Only decimals have an order (KEP-5504), and an aggregated API may use anything.
     fn rank(&self) -> Option<(usize, &str)> {
         let digits = self.as_str();
         let decimal =
@@ -233,13 +242,15 @@ mod tests {
 
     #[test]
     fn only_decimal_versions_are_ordered() {
-        let reached = |a: &str, b: &str| Version::from(a).has_reached(&b.into());
-        assert_eq!(reached("10", "9"), Some(true));
-        assert_eq!(reached("9", "9"), Some(true));
-        assert_eq!(reached("99999999999999999999999", "100000000000000000000000"), Some(false));
+        let order = |a: &str, b: &str| {
+            let (a, b) = (Version::from(a), Version::from(b));
+            (a.is_before(&b), a.has_reached(&b))
+        };
+        assert_eq!(order("10", "9"), (false, true));
+        assert_eq!(order("9", "9"), (false, true));
+        assert_eq!(order("99999999999999999999999", "100000000000000000000000"), (true, false));
         for opaque in ["", "0", "012", "a1"] {
-            assert_eq!(reached(opaque, "1"), None);
-            assert_eq!(reached("1", opaque), None);
+            assert_eq!([order(opaque, "1"), order("1", opaque)], [(false, false); 2]);
         }
     }
 

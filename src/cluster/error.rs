@@ -49,6 +49,11 @@ impl Error {
         Self::Refused { code, message: printable.take(MAX_MESSAGE_CHARS).collect() }
     }
 
+    /// Only the innermost cause says what happened.
+    pub(super) fn transport(error: &dyn std::error::Error) -> Self {
+        error.source().map_or_else(|| Self::Transport(error.to_string()), Self::transport)
+    }
+
     pub fn code(&self) -> Option<u16> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
@@ -64,8 +69,7 @@ impl From<kube::Error> for Error {
         if let kube::Error::Api(status) = &error {
             return Self::refusal(status.code, &serde_json::to_value(status).unwrap_or_default());
         }
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::Transport(causes.last().map(ToString::to_string).unwrap_or_default())
+        Self::transport(&error)
     }
 }
 

@@ -3,8 +3,10 @@
 //! Each call has a deadline and is tried once: callers know what is worth repeating, and when.
 //! No error carries an object's content.
 
+mod decode;
 mod discovery;
 mod error;
+mod follow;
 mod list;
 mod watch;
 mod write;
@@ -12,6 +14,7 @@ mod write;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+pub use decode::{Decode, Whole};
 pub use error::{ConnectError, Error};
 use http::{Method, Response, header};
 use http_body_util::BodyExt;
@@ -20,7 +23,7 @@ use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
-pub use list::{Decode, Freshness, Page, Whole};
+pub use list::{Freshness, Page};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -1,36 +1,25 @@
-//! Keeps up with one resource: a list, then a watch, and on any irregularity a new list.
-//!
-//! kube's `watcher` does not fit. It skips an event that it cannot decode, hides bookmarks and
-//! the list's version, which the fence needs, and resumes from a version that an etcd restore
-//! has put in the future.
+//! The changes to one resource after a version, across as many connections as that takes.
 
-use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
+use std::{io, ops::RangeInclusive, sync::Arc, time::Duration};
 
-use futures::TryStreamExt;
+use futures::{
+    AsyncBufReadExt, Stream, StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use http_body_util::BodyExt;
-use kube::client::Body;
 use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, timeout_at},
-};
+use serde_json::{Value, value::RawValue};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{
-    CALL_DEADLINE, Cluster, Decode, Error, Freshness, JSON, METADATA, back_off,
-    list::{identify, list_call},
-};
-use crate::{
-    api::{Span, Version},
-    extract::Undecodable,
-    index::Update,
-};
+use super::{CALL_DEADLINE, Cluster, Decode, Error, JSON, METADATA, decode::identify, list::list_call};
+use crate::{api::Version, extract::Undecodable, index::Update};
 
 /// The API server ends each watch after this many seconds. One that goes on is no longer connected to it.
-const WATCH_SECONDS: std::ops::RangeInclusive<u64> = 25..=30;
+const WATCH_SECONDS: RangeInclusive<u64> = 25..=30;
 const OVERTIME: Duration = Duration::from_secs(5);
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(4);
+/// A watch that ends with more of its time left was cut short.
+const EARLY: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_EARLY_END: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -39,119 +28,84 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-struct Follower<D: Decode, M, W> {
+struct Watch<D> {
     cluster: Cluster,
     decoder: Arc<D>,
-    outbox: mpsc::Sender<M>,
-    wrap: W,
+    /// Each change up to this one has been delivered.
     version: Version,
-    /// When the current list was complete and its watch open.
-    synced_at: Option<Instant>,
+    connection: Connection,
+}
+
+struct Connection {
+    events: BoxStream<'static, io::Result<String>>,
+    ends: Instant,
 }
 
 impl Cluster {
-    /// Sends each update to `outbox`, wrapped, until that is closed. Only the first list can be
-    /// other than current: after any irregularity, the API server's cache is in doubt too.
-    pub async fn follow<D: Decode, M>(
-        self,
-        decoder: Arc<D>,
-        mut freshness: Freshness,
-        outbox: mpsc::Sender<M>,
-        wrap: impl Fn(Update<D::Item>) -> M,
-    ) {
-        let mut follower =
-            Follower { cluster: self, decoder, outbox, wrap, version: Version::default(), synced_at: None };
-        let mut failures = 0_u32;
-        while !follower.outbox.is_closed() {
-            let began = Instant::now();
-            let Err(error) = follower.list_and_watch(freshness).await;
-            let resource = follower.decoder.resource();
-            let synced_at = follower.synced_at.take();
-            // A watch may end for many harmless reasons. Only failing again is worth reporting.
-            failures =
-                if synced_at.is_some_and(|at| at.elapsed() > LONGEST_RETRY) { 0 } else { failures + 1 };
-            let was_cached = std::mem::replace(&mut freshness, Freshness::Current) == Freshness::Cached;
-            if failures == 0 || failures == 1 && (synced_at.is_some() || was_cached) {
-                tracing::info!(%resource, %error, "listing again");
-                follower.send(Update::Relist).await;
-            } else {
-                if failures.is_power_of_two() {
-                    tracing::warn!(%resource, %error, "cannot watch");
-                }
-                follower.send(Update::Failed(error.into())).await;
-                // A large kind that can be listed and not watched must not be listed without pause.
-                let listed_for = synced_at.unwrap_or_else(Instant::now) - began;
-                sleep(back_off(failures, FIRST_RETRY, LONGEST_RETRY).max(listed_for.min(CALL_DEADLINE)))
-                    .await;
-            }
-        }
+    /// Returns once the watch is open. Each update comes with the version that it brings the resource to.
+    pub(super) async fn watch<D: Decode>(
+        &self,
+        decoder: &Arc<D>,
+        version: Version,
+    ) -> Result<impl Stream<Item = Result<(Version, Update<D::Item>), Error>> + use<D>, Error> {
+        let connection = Connection::open(self, &**decoder, &version).await?;
+        let watch = Watch { cluster: self.clone(), decoder: Arc::clone(decoder), version, connection };
+        Ok(stream::try_unfold(watch, |mut watch| async move {
+            let update = watch.next().await?;
+            Ok(Some(((watch.version.clone(), update), watch)))
+        }))
     }
 }
 
-impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
-    async fn send(&mut self, update: Update<D::Item>) {
-        // A closed outbox ends `follow`.
-        self.outbox.send((self.wrap)(update)).await.ok();
-    }
-
-    async fn list_and_watch(&mut self, freshness: Freshness) -> Result<Infallible, Error> {
-        self.send(Update::Relist).await;
-        let mut pages = pin!(self.cluster.list_as(freshness, &self.decoder, &Span::Cluster));
-        while let Some(page) = pages.try_next().await? {
-            self.version = page.version;
-            self.send(Update::Page(page.objects)).await;
-        }
-        loop {
-            let lifetime = Duration::from_secs(fastrand::u64(WATCH_SECONDS));
-            let (body, opened) = (self.open(lifetime).await?, Instant::now());
-            if self.synced_at.is_none() {
-                self.synced_at = Some(opened);
-                self.send(Update::Synced(self.version.clone())).await;
-            }
-            self.read(body, opened + lifetime + OVERTIME).await?;
-            if opened.elapsed() + Duration::from_secs(1) >= lifetime {
-                self.send(Update::Bookmark(self.version.clone())).await;
-                continue;
-            }
-            // Whatever ended it early may have been a restart on a restored etcd.
-            sleep(FIRST_RETRY).await;
-            if self.cluster.fence(self.decoder.resource()).await?.has_reached(&self.version) == Some(false) {
-                return Err(Error::Rewound);
-            }
-        }
-    }
-
-    async fn open(&mut self, lifetime: Duration) -> Result<Body, Error> {
-        let call = list_call(&*self.decoder, "")
-            .accept(if self.decoder.metadata_only() { METADATA } else { JSON })
+impl Connection {
+    async fn open(cluster: &Cluster, decoder: &impl Decode, after: &Version) -> Result<Self, Error> {
+        let seconds = fastrand::u64(WATCH_SECONDS);
+        let call = list_call(decoder, "")
+            .accept(if decoder.metadata_only() { METADATA } else { JSON })
             .query("watch", "true")
             .query("allowWatchBookmarks", "true")
-            .query("timeoutSeconds", &lifetime.as_secs().to_string())
-            .query("resourceVersion", self.version.as_str());
-        Ok(self.cluster.within(CALL_DEADLINE, self.cluster.open(call)).await?.into_body())
+            .query("timeoutSeconds", &seconds.to_string())
+            .query("resourceVersion", after.as_str());
+        let body = cluster.within(CALL_DEADLINE, cluster.open(call)).await?.into_body();
+        let events = body.into_data_stream().map_err(io::Error::other).into_async_read().lines().boxed();
+        Ok(Self { events, ends: Instant::now() + Duration::from_secs(seconds) })
     }
 
-    /// Delivers events, one to a line, until the API server ends the watch.
-    async fn read(&mut self, mut body: Body, deadline: Instant) -> Result<(), Error> {
-        let mut pending = Vec::new();
-        while let Some(frame) =
-            timeout_at(deadline, body.frame()).await.map_err(|_| Error::Timeout(OVERTIME))?
-        {
-            let Ok(data) = frame?.into_data() else { continue };
-            for piece in data.split_inclusive(|byte| *byte == b'\n') {
-                pending.extend_from_slice(piece);
-                if piece.ends_with(b"\n") {
-                    let update = self.decode(&pending)?;
-                    pending.clear();
-                    self.send(update).await;
-                }
+    /// `None` once the API server has ended the watch.
+    async fn next(&mut self) -> Result<Option<String>, Error> {
+        let line = timeout_at(self.ends + OVERTIME, self.events.try_next()).await;
+        line.map_err(|_| Error::Timeout(OVERTIME))?.map_err(|error| Error::transport(&error))
+    }
+}
+
+impl<D: Decode> Watch<D> {
+    async fn next(&mut self) -> Result<Update<D::Item>, Error> {
+        loop {
+            if let Some(line) = self.connection.next().await? {
+                return self.decode(&line);
+            }
+            let was_cut_short = Instant::now() + EARLY < self.connection.ends;
+            if was_cut_short {
+                sleep(PAUSE_AFTER_EARLY_END).await;
+                self.refuse_if_rewound().await?;
+            }
+            self.connection = Connection::open(&self.cluster, &*self.decoder, &self.version).await?;
+            if !was_cut_short {
+                // A quiet kind has no other sign of life.
+                return Ok(Update::Bookmark(self.version.clone()));
             }
         }
-        if pending.is_empty() { Ok(()) } else { Err(Error::Undecodable) }
     }
 
-    fn decode(&mut self, line: &[u8]) -> Result<Update<D::Item>, Error> {
-        let event: Event<'_> = serde_json::from_slice(line).map_err(|_| Undecodable)?;
+    /// The API server may have restarted on a restored etcd. A watch from a version that is now
+    /// in the future would be accepted, and miss everything until then.
+    async fn refuse_if_rewound(&mut self) -> Result<(), Error> {
+        let current = self.cluster.fence(self.decoder.resource()).await?;
+        if current.is_before(&self.version) { Err(Error::Rewound) } else { Ok(()) }
+    }
+
+    fn decode(&mut self, line: &str) -> Result<Update<D::Item>, Error> {
+        let event: Event<'_> = serde_json::from_str(line).map_err(|_| Undecodable)?;
         let (json, resource) = (event.object.get(), self.decoder.resource());
         let (version, update) = match event.r#type {
             "ADDED" | "MODIFIED" => {
@@ -160,9 +114,8 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
             "DELETED" => identify(resource, json).map(|(key, at)| (at.clone(), Update::Remove(key, at)))?,
             "BOOKMARK" => identify(resource, json).map(|(_, at)| (at.clone(), Update::Bookmark(at)))?,
             _ => {
-                let status: serde_json::Value = serde_json::from_str(json).map_err(|_| Undecodable)?;
-                let code =
-                    status["code"].as_u64().and_then(|code| code.try_into().ok()).ok_or(Undecodable)?;
+                let status: Value = serde_json::from_str(json).map_err(|_| Undecodable)?;
+                let code = u16::deserialize(&status["code"]).map_err(|_| Undecodable)?;
                 return Err(Error::refusal(code, &status));
             }
         };

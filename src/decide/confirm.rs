@@ -63,7 +63,7 @@ impl Findings {
             return (Self { blind: true, ..Self::default() }, Vec::new());
         };
         // Only a change made after the list may be ahead of it. Any other is from before an etcd restore.
-        let is_later = |version: &Version| listing.version.has_reached(version) == Some(false);
+        let is_later = |version: &Version| listing.version.is_before(version);
         let is_known = |key, listed: &Version| {
             feed.get(key).is_some_and(|it| it.version == *listed || is_later(&it.version))
         };

@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl Index {
-    /// The records must come from that feed's current reader.
+    /// From a feed's last `Relist` on, the records must come from its current reader.
     pub fn apply(&mut self, resource: Resource, update: Update) {
         let Some(feed) = self.feeds.get_mut(&resource) else { return };
         let was_synced = feed.is_synced();

@@ -11,18 +11,25 @@ use crate::{
     extract::{Reader, Record},
 };
 
-/// What a list followed by a watch delivers.
+/// What a list and the watch beside it deliver. No page has an object that the watch has already reported.
 #[derive(Debug)]
 pub enum Update<T = Record> {
     /// Events may have been missed, so a new list begins.
     Relist,
     Page(Vec<(Key, T)>),
-    /// The list is complete at this version, and a watch has taken over.
+    /// The list is complete, and the watch has got this far.
     Synced(Version),
     Put(Key, T),
     Remove(Key, Version),
     Bookmark(Version),
     Failed(Failure),
+}
+
+impl<T> Update<T> {
+    /// The one object that it is about.
+    pub fn key(&self) -> Option<&Key> {
+        if let Self::Put(key, _) | Self::Remove(key, _) = self { Some(key) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +53,7 @@ pub struct Feed {
     pub health: Health,
     /// Changes with each relist, and is never used twice in one index.
     pub epoch: u64,
-    /// Every change up to this version has been applied.
+    /// While it is synced, every change up to this version has been applied.
     pub applied: Version,
     /// The objects that have troubles.
     pub troubled: BTreeSet<Key>,

@@ -84,8 +84,7 @@ impl Probe {
         self.refuse_if_rewound(&fence).await?;
         let patience = PATIENCE_PER_OBJECT.saturating_mul(self.size.try_into().unwrap_or(u32::MAX));
         let mut progress = self.progress.clone();
-        let reached =
-            async { progress.wait_for(|applied| applied.has_reached(&fence) == Some(true)).await.is_ok() };
+        let reached = async { progress.wait_for(|applied| applied.has_reached(&fence)).await.is_ok() };
         let listed = async {
             sleep(patience.min(LONGEST_PATIENCE)).await;
             self.by_list().await
@@ -123,7 +122,7 @@ impl Probe {
 
     /// After an etcd restore the index holds a history that never happened, and its watch waits in the future.
     async fn refuse_if_rewound(&self, current: &Version) -> Result<(), Error> {
-        if current.has_reached(&self.applied) != Some(false) {
+        if !current.is_before(&self.applied) {
             return Ok(());
         }
         self.context.outbox.send(Message::Rewound(self.need.resource)).await.ok();

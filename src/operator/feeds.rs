@@ -26,6 +26,9 @@ pub(super) struct Id {
 #[derive(Default)]
 pub(super) struct Feeds {
     tasks: HashMap<Resource, Task>,
+    /// Tasks whose reader has been replaced. Each goes on reporting references until its successor's
+    /// list begins, so that one policy's edit is no gap in another's protection.
+    relieved: HashMap<Resource, Task>,
     last_serial: u64,
 }
 
@@ -46,10 +49,14 @@ impl Drop for Task {
 
 impl Feeds {
     /// Must follow each change of the index's policies, before any further update is applied.
-    pub fn stop_outdated(&mut self, index: &Index) {
-        self.tasks.retain(|resource, task| {
-            index.feed(*resource).is_some_and(|it| Arc::ptr_eq(&it.reader, &task.reader))
-        });
+    pub fn relieve_outdated(&mut self, index: &Index) {
+        let is_current = |resource, task: &Task| {
+            index.feed(resource).is_some_and(|feed| Arc::ptr_eq(&feed.reader, &task.reader))
+        };
+        for (resource, task) in self.tasks.extract_if(|resource, task| !is_current(*resource, task)) {
+            self.relieved.entry(resource).or_insert(task);
+        }
+        self.relieved.retain(|resource, _| index.feed(*resource).is_some());
     }
 
     pub fn start_missing(&mut self, context: &Context, index: &Index) {
@@ -80,7 +87,15 @@ impl Feeds {
     }
 
     pub fn apply(&mut self, index: &mut Index, id: Id, update: Update) {
+        if self.relieved.get(&id.resource).is_some_and(|task| task.id == id) {
+            // The feed stays unsynced, and the successor's list replaces this record like any other.
+            if matches!(update, Update::Put(..)) {
+                index.apply(id.resource, update);
+            }
+            return;
+        }
         let Some(task) = self.tasks.get_mut(&id.resource).filter(|task| task.id == id) else { return };
+        self.relieved.remove(&id.resource);
         index.apply(id.resource, update);
         if let Some(feed) = index.feed(id.resource).filter(|feed| feed.is_synced()) {
             task.heard = Instant::now();

@@ -163,7 +163,7 @@ impl Operator {
 
     fn publish_policies(&mut self) {
         self.index.set_policies(self.policies.views(&self.admission));
-        self.feeds.stop_outdated(&self.index);
+        self.feeds.relieve_outdated(&self.index);
     }
 
     /// Runs after each message, so that no state of a target goes unnoticed, however brief.

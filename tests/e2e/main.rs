@@ -30,6 +30,7 @@ mod outages;
 mod presets;
 mod process;
 mod references;
+mod relisting;
 mod request_faults;
 mod requests;
 mod scope;

@@ -81,10 +81,6 @@ where
     });
 }
 
-fn version(object: &ReferencePolicy) -> Version {
-    object.metadata.resource_version.as_deref().unwrap_or_default().into()
-}
-
 fn denies(object: &ReferencePolicy) -> bool {
     object.spec.on_delete == OnDelete::Deny && object.spec.mode == Mode::Enforce && !object.is_deleted()
 }
@@ -110,7 +106,8 @@ impl Policies {
         match message {
             Message::Watched(update) => self.watched(*update),
             Message::Verified(began, listed) => {
-                let known = self.mirror.objects.iter().map(|(name, object)| (name.clone(), version(object)));
+                let known =
+                    self.mirror.objects.iter().map(|(name, object)| (name.clone(), Version::of(object)));
                 if listed.is_ok_and(|listed| listed.into_iter().eq(known)) {
                     self.verified_at = Some(began);
                     self.verify.succeed();
@@ -132,7 +129,7 @@ impl Policies {
                     }
                     Outcome::Stored(outcome) => {
                         if let Some(object) = tracked.store.finish(&name, outcome) {
-                            self.update(name, object);
+                            self.mirror.written(name, object);
                         }
                     }
                 }
@@ -142,10 +139,7 @@ impl Policies {
     }
 
     fn watched(&mut self, update: Update<ReferencePolicy>) {
-        match update {
-            Update::Put(key, object) => self.update(key.name.clone(), object),
-            other => self.mirror.apply(other),
-        }
+        self.mirror.apply(update);
         let objects = &self.mirror.objects;
         self.tracked.retain(|name, it| {
             objects.get(name).is_some_and(|object| object.uid().as_ref() == Some(&it.uid))
@@ -153,14 +147,6 @@ impl Policies {
         for (name, object) in objects {
             let new = || Tracked { uid: object.uid().unwrap_or_default(), ..Tracked::default() };
             self.tracked.entry(name.clone()).or_insert_with(new);
-        }
-    }
-
-    /// The reply to a write and the watch may each be ahead of the other.
-    fn update(&mut self, name: Name, object: ReferencePolicy) {
-        let known = self.mirror.objects.get(&name).map(version);
-        if known.is_none_or(|known| known.has_reached(&version(&object)) != Some(true)) {
-            self.mirror.objects.insert(name, object);
         }
     }
 
