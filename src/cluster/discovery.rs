@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Call, Cluster, Error, url};
 use crate::{
-    api::{Kind, Reason, ReferencePolicy, Resource, Span},
+    api::{Kind, Reason, ReferencePolicy, Resource},
     compile::{Catalog, Compiled, Plan, Presence, Problem, Schemas, Served, compile},
     decide::Need,
 };
@@ -73,7 +73,7 @@ impl Cluster {
         groups: &BTreeSet<&str>,
         answering: &BTreeSet<String>,
     ) -> Result<(), Error> {
-        let [crds, services] = Resource::definitions().map(|resource| Need { resource, span: Span::Cluster });
+        let [crds, services] = Resource::definitions().map(Need::all);
         let (defined, registered) = try_join(self.listing(&crds), self.listing(&services)).await?;
         let in_groups =
             |name: &str| name.split_once('.').map(|(_, group)| group).and_then(|it| groups.get(it).copied());

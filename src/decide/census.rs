@@ -1,6 +1,6 @@
 //! What one policy amounts to across the whole index.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
 use super::{is_exempt, leaked_under, wanted_by};
 use crate::{
@@ -25,27 +25,36 @@ impl Census {
     /// Takes time in proportion to the policy's referrers and targets.
     pub fn of(index: &Index, policy: &Policy) -> Self {
         let mut census = Self::default();
-        let Some(plan) = policy.plan.as_deref() else { return census };
-        let resources: BTreeSet<_> = plan.referrers.iter().map(|referrer| referrer.resource).collect();
-        for feed in resources.into_iter().filter_map(|resource| index.feed(resource)) {
-            feed.within(&Span::Cluster)
-                .for_each(|(key, record)| census.add_referrer(index, plan, key, record));
-        }
-        for feed in
-            plan.target_resources().into_iter().filter_map(|resource| index.target_feed(resource.kind))
-        {
-            for (key, record) in feed.within(&Span::Cluster) {
-                census.add_target(index, policy, plan, key, record);
-            }
-        }
-        for (feed, key) in index.feeds().flat_map(|feed| feed.troubled.iter().map(move |key| (feed, key))) {
-            if let Some(trouble) = feed.get(key).and_then(|it| it.troubles.iter().find(|t| t.plan == plan.id))
-            {
-                census.troubled += 1;
-                census.first_trouble.get_or_insert_with(|| (key.clone(), trouble.message.clone()));
-            }
-        }
+        census.add(index, policy, &Span::Cluster);
         census
+    }
+
+    /// Counts the objects in one span.
+    pub fn add(&mut self, index: &Index, policy: &Policy, span: &Span) {
+        let Some(plan) = policy.plan.as_deref() else { return };
+        let referrers = plan.referrers.iter().map(|referrer| referrer.resource).unique();
+        for (key, record) in referrers.filter_map(|it| index.feed(it)).flat_map(|feed| feed.within(span)) {
+            self.add_referrer(index, plan, key, record);
+        }
+        let targets = plan.target_resources().into_iter().filter_map(|it| index.target_feed(it.kind));
+        for (key, record) in targets.flat_map(|feed| feed.within(span)) {
+            self.add_target(index, policy, plan, key, record);
+        }
+        for feed in index.feeds() {
+            let suspicions = feed.suspects.suspicions().filter(|it| it.plan == plan.id);
+            let keys = suspicions.flat_map(|it| feed.suspects.within(it, span)).unique();
+            for (key, record) in keys.filter_map(|key| Some((key, feed.get(key)?))) {
+                self.add_trouble(plan, key, record);
+            }
+        }
+    }
+
+    fn add_trouble(&mut self, plan: &Plan, key: &Key, record: &Record) {
+        let Some(trouble) = record.troubles.iter().find(|trouble| trouble.plan == plan.id) else { return };
+        self.troubled += 1;
+        if self.first_trouble.as_ref().is_none_or(|(first, _)| key < first) {
+            self.first_trouble = Some((key.clone(), trouble.message.clone()));
+        }
     }
 
     fn add_referrer(&mut self, index: &Index, plan: &Plan, key: &Key, record: &Record) {

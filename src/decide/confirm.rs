@@ -24,6 +24,12 @@ pub struct Need {
     pub span: Span,
 }
 
+impl Need {
+    pub fn all(resource: Resource) -> Self {
+        Self { resource, span: Span::Cluster }
+    }
+}
+
 /// What a verdict rests on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Basis {
@@ -107,6 +113,7 @@ pub struct Confirmation {
     /// The verdicts that were waiting when it began. It serves no others.
     proposals: HashMap<Key, Basis>,
     epochs: Vec<(Resource, Option<u64>)>,
+    renewed: HashMap<Key, Instant>,
 }
 
 impl Confirmation {
@@ -114,18 +121,28 @@ impl Confirmation {
         let needs = proposals.values().flat_map(|basis| &basis.needs);
         let resources: BTreeSet<_> = needs.map(|need| need.resource).collect();
         let epochs = resources.into_iter().map(|resource| (resource, epoch(index, resource))).collect();
-        Self { began: now, findings: Findings::default(), proposals, epochs }
+        Self { began: now, findings: Findings::default(), proposals, epochs, renewed: HashMap::new() }
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Key> {
         self.proposals.keys()
     }
 
+    pub fn has_expired(&self, now: Instant) -> bool {
+        self.began + VALIDITY <= now
+    }
+
+    /// Where the reads always outlast [`VALIDITY`], nothing would ever be released. So for a target whose
+    /// last two confirmations have expired before they were complete, it runs from the end of the second.
+    pub fn renew(&mut self, target: &Key, completed: Instant) {
+        self.renewed.insert(target.clone(), completed);
+    }
+
     /// Whether a verdict that was reached just now, on this `basis`, may be acted on.
     pub fn permits(&self, index: &Index, target: &Key, basis: &Basis, now: Instant) -> bool {
         // A later version of the target may have been deleted after a referrer that we did not see.
         self.proposals.get(target) == Some(basis)
-            && now.duration_since(self.began) < VALIDITY
+            && now < *self.renewed.get(target).unwrap_or(&self.began) + VALIDITY
             && self.epochs.iter().all(|(resource, then)| epoch(index, *resource) == *then)
             && !self.vetoes(target)
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Basis, Need, claim};
 use crate::{
-    api::{Key, Name, Resource, Span},
+    api::{Key, Name, Resource},
     compile::Plan,
     extract::Record,
     index::{Feed, Index, Suspicion},
@@ -50,19 +50,9 @@ pub(super) fn before_release(
         if is_live && !could_want(index, plan, key, record, basis)? {
             continue;
         }
-        unreferenced_under(index, plan, key, basis)?;
+        survey(index, plan, key, Seeking::Holders, basis)?;
     }
     Ok(())
-}
-
-/// What it takes to trust that nothing more holds the target under one plan.
-pub(super) fn unreferenced_under(
-    index: &Index,
-    plan: &Plan,
-    key: &Key,
-    basis: &mut Basis,
-) -> Result<(), Doubt> {
-    survey(index, plan, key, Seeking::Holders, basis)
 }
 
 /// Whether a referrer would make this plan protect the live target.
@@ -84,7 +74,7 @@ pub(super) fn could_want(
     // A write's preconditions cover the target's own labels, but not those of its namespace.
     let version = namespaces.get(&home).map(|it| it.version.clone()).unwrap_or_default();
     basis.versions.insert(home, version);
-    basis.needs.insert(Need { resource: Resource::namespaces(), span: Span::Cluster });
+    basis.needs.insert(Need::all(Resource::namespaces()));
     Ok(false)
 }
 
@@ -113,13 +103,13 @@ pub(super) fn survey(
         if let Some(key) = doubtful.find(|key| any_use || *key != target) {
             return Err(Doubt::Object(key.clone()));
         }
-        basis.needs.insert(Need { resource, span: span.clone() });
+        basis.needs.insert(Need { resource, span });
     }
     // A kind is empty for being absent only until someone installs it.
     if plan.lacks_referrer_kind && plan.slots_for(target.kind).next().is_some() {
         for resource in Resource::definitions() {
             synced(index, resource)?;
-            basis.needs.insert(Need { resource, span: Span::Cluster });
+            basis.needs.insert(Need::all(resource));
         }
     }
     Ok(())

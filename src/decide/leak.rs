@@ -3,7 +3,7 @@
 
 use super::{Basis, Need, doubt, is_exempt};
 use crate::{
-    api::{Key, Span},
+    api::Key,
     extract::Record,
     index::{Index, Policy},
 };
@@ -28,7 +28,7 @@ pub fn leaked_under(index: &Index, policy: &Policy, key: &Key, record: &Record) 
     }
     for resource in policy.supporting_resources() {
         doubt::synced(index, resource).ok()?;
-        basis.needs.insert(Need { resource, span: Span::Cluster });
+        basis.needs.insert(Need::all(resource));
     }
 
     // Any policy's reference is use, even one that holds nothing.

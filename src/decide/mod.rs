@@ -56,8 +56,7 @@ impl Verdict {
 pub fn decide(index: &Index, key: &Key) -> Verdict {
     let Some(record) = index.target(key) else { return Verdict::Settled };
     // A kind that no status lists is never written to, so a crash cannot strand a finalizer there.
-    let is_guarded = index.policies_for(key.kind).any(|policy| policy.guarded.contains(&key.kind));
-    let has = if is_guarded { record.marks() } else { Marks::NONE };
+    let has = if index.is_guarded(key.kind) { record.marks() } else { Marks::NONE };
     match (is_exempt(index, key, record), record.is_terminating()) {
         (false, false) => decide_live(index, key, record, has),
         _ if !has.any() => Verdict::Settled,

@@ -52,7 +52,7 @@ pub fn swept(index: &Index, policy: &Policy, kind: Kind) -> Result<BTreeSet<Need
         return Err(Owed::Handover(kind));
     }
     let mut basis = Basis::default();
-    basis.needs.insert(Need { resource: feed.reader.resource, span: Span::Cluster });
+    basis.needs.insert(Need::all(feed.reader.resource));
     let marked = feed.within(&Span::Cluster).filter(|(_, record)| record.marks().any());
     let debts = marked
         .filter_map(|(key, record)| Some((key, settled(index, policy, key, record, &mut basis).err()?)));
@@ -77,7 +77,7 @@ fn settled(
             None if policy.paused => Err(paused(Doubt::Policy(policy.name.clone()))),
             None => policy
                 .enforced()
-                .map_or(Ok(()), |plan| doubt::unreferenced_under(index, plan, key, basis))
+                .map_or(Ok(()), |plan| doubt::survey(index, plan, key, doubt::Seeking::Holders, basis))
                 .map_err(paused),
         },
     }

@@ -1,9 +1,6 @@
 //! The records of one resource, and how far they can be trusted.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use super::Suspects;
 use crate::{
@@ -55,8 +52,6 @@ pub struct Feed {
     pub epoch: u64,
     /// While it is synced, every change up to this version has been applied.
     pub applied: Version,
-    /// The objects that have troubles.
-    pub troubled: BTreeSet<Key>,
     pub suspects: Suspects,
     /// By namespace, each with the epoch in which it was last seen.
     objects: HashMap<Name, HashMap<Key, (u64, Box<Record>)>>,
@@ -69,7 +64,6 @@ impl Feed {
             health: Health::Listing,
             epoch,
             applied: Version::default(),
-            troubled: BTreeSet::new(),
             suspects: Suspects::default(),
             objects: HashMap::new(),
         }
@@ -95,6 +89,11 @@ impl Feed {
         self.namespaces(span).map(HashMap::len).sum()
     }
 
+    /// The namespaces that have objects. Cluster-scoped ones are in the empty name.
+    pub(super) fn occupied(&self) -> impl Iterator<Item = &Name> {
+        self.objects.keys()
+    }
+
     fn namespaces<'a>(
         &'a self,
         span: &Span,
@@ -113,11 +112,6 @@ impl Feed {
     }
 
     pub(super) fn set(&mut self, key: &Key, record: Option<Record>) {
-        if record.as_ref().is_some_and(|record| !record.troubles.is_empty()) {
-            self.troubled.insert(key.clone());
-        } else {
-            self.troubled.remove(key);
-        }
         let namespace = self.objects.entry(key.namespace.clone()).or_default();
         match record {
             Some(record) => namespace.insert(key.clone(), (self.epoch, Box::new(record))),

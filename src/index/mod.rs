@@ -26,6 +26,7 @@ use std::{
 
 pub use feed::{Failure, Feed, Health, Update};
 pub use holders::{Holder, Link, holders};
+use itertools::Itertools;
 pub use policy::Policy;
 pub use suspects::{Suspects, Suspicion};
 
@@ -166,6 +167,15 @@ impl Index {
         self.concerned.get(&kind).into_iter().flatten().map(|position| &self.policies[*position])
     }
 
+    pub fn is_guarded(&self, kind: Kind) -> bool {
+        self.policies_for(kind).any(|policy| policy.guarded.contains(&kind))
+    }
+
+    /// Disjoint spans that have every object in them.
+    pub fn occupied_spans(&self) -> Vec<Span> {
+        self.feeds().flat_map(Feed::occupied).unique().cloned().map(Span::Namespace).collect()
+    }
+
     pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
         self.feeds.values()
     }
@@ -178,7 +188,7 @@ impl Index {
         self.feed(*self.target_feeds.get(&kind)?)
     }
 
-    fn is_target_feed(&self, resource: Resource) -> bool {
+    pub fn is_target_feed(&self, resource: Resource) -> bool {
         self.target_feeds.get(&resource.kind) == Some(&resource)
     }
 

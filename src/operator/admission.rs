@@ -60,9 +60,8 @@ pub(super) struct Admission {
 impl Admission {
     pub fn start(context: &Context) -> Self {
         let ours = || Some(format!("{}={}", LABEL.0, LABEL.1));
-        context.mirror(Resource::of::<Rule>(), ours(), |it| super::Message::Admission(Message::Rules(it)));
-        context
-            .mirror(Resource::of::<Binding>(), ours(), |it| super::Message::Admission(Message::Bindings(it)));
+        context.mirror(ours(), Message::Rules);
+        context.mirror(ours(), Message::Bindings);
         Self::default()
     }
 
@@ -110,7 +109,9 @@ impl Admission {
         }
         for (name, operation, action) in RULES {
             let rule = self.rules.objects.get(name);
-            let resources = rule.map(|_| policies.guarded_resources(name == DENY)).unwrap_or_default();
+            let served = scene.index.policies().iter().filter(|it| name != DENY || policies.denies(&it.name));
+            let resources = served.flat_map(|policy| &policy.guarded_resources).filter(|_| rule.is_some());
+            let resources: BTreeSet<_> = resources.copied().collect();
             let wanted =
                 rule.filter(|_| !resources.is_empty()).map(|it| binding(it, &resources, operation, action));
             let actual = self.bindings.objects.get(name);
@@ -132,7 +133,7 @@ impl Admission {
                         (None, Some(actual)) => cluster.delete(&actual).await,
                         (None, None) => Ok(()),
                     };
-                    super::Message::Admission(Message::Written(name, outcome))
+                    Message::Written(name, outcome)
                 });
             }
         }

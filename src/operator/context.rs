@@ -1,21 +1,21 @@
-//! What the operator's parts share.
+//! The ways out of the loop, and the way back in.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
+use kube::core::ClusterResourceScope;
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::{mpsc, oneshot},
     task::AbortHandle,
 };
 
-use super::{Message, Operator, events::Events, feeds::Feeds, lease::Authority, metrics::Metrics};
+use super::{Message, Operator, events::Events, metrics::Metrics};
 use crate::{
     api::Resource,
     cluster::{Cluster, Decode, Freshness, Whole},
-    index::{Index, Update},
+    index::Update,
 };
 
-/// The ways out of the loop, and the way back in.
 #[derive(Clone)]
 pub(super) struct Context {
     pub cluster: Cluster,
@@ -24,37 +24,27 @@ pub(super) struct Context {
     pub outbox: mpsc::Sender<Message>,
 }
 
-/// The state of things at one moment.
-pub(super) struct Scene<'a> {
-    pub context: &'a Context,
-    pub index: &'a Index,
-    pub feeds: &'a Feeds,
-    pub authority: Authority,
-    /// No list or first check is under way, so the index is as complete as it will get.
-    pub is_synced: bool,
-    pub now: Instant,
-}
-
 impl Context {
     /// Runs `task` beside the loop, and hands the loop its outcome.
     pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F)
     where
-        F: Future<Output = Message> + Send + 'static,
+        F: Future<Output: Into<Message>> + Send + 'static,
     {
         let (outbox, task) = (self.outbox.clone(), task(self.clone()));
-        tokio::spawn(async move { outbox.send(task.await).await.ok() });
+        tokio::spawn(async move {
+            let message = task.await.into();
+            outbox.send(message).await.ok()
+        });
     }
 
     /// Follows whole objects of refguard's own. Nothing confirms what is done with them, so the list is current.
-    pub fn mirror<T: DeserializeOwned + Send + 'static>(
-        &self,
-        resource: Resource,
-        label_selector: Option<String>,
-        wrap: impl Fn(Box<Update<T>>) -> Message + Send + 'static,
-    ) {
-        self.follow(Whole::new(resource, label_selector), Freshness::Current, move |update| {
-            wrap(Box::new(update))
-        });
+    pub fn mirror<T, M>(&self, label_selector: Option<String>, wrap: fn(Box<Update<T>>) -> M)
+    where
+        T: kube::Resource<DynamicType = (), Scope = ClusterResourceScope> + DeserializeOwned + Send + 'static,
+        M: Into<Message> + 'static,
+    {
+        let decoder = Whole::new(Resource::of::<T>(), label_selector);
+        self.follow(decoder, Freshness::Current, move |update| wrap(Box::new(update)).into());
     }
 
     pub fn follow<D: Decode>(

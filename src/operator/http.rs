@@ -44,11 +44,11 @@ async fn respond(context: Context, path: String) -> Result<Response<String>, Inf
 
 fn answer(operator: &Operator, path: &str) -> Answer {
     match path {
-        "/readyz" if !operator.is_synced() => {
+        "/readyz" if !operator.scene().is_synced => {
             plain(StatusCode::SERVICE_UNAVAILABLE, "watches are not synced")
         }
         "/healthz" | "/readyz" => plain(StatusCode::OK, "ok"),
-        "/metrics" => (StatusCode::OK, OPEN_METRICS, operator.context.metrics.render(operator)),
+        "/metrics" => (StatusCode::OK, OPEN_METRICS, operator.shared.context.metrics.render(operator)),
         _ => plain(StatusCode::NOT_FOUND, "try /healthz, /readyz or /metrics"),
     }
 }

@@ -1,7 +1,5 @@
 //! Prometheus metrics. Labels are kinds, policies and fixed words, and never names of objects.
 
-use std::time::Instant;
-
 use k8s_openapi::jiff::Timestamp;
 use prometheus_client::{
     encoding::text::encode,
@@ -15,7 +13,10 @@ use prometheus_client::{
 };
 
 use super::Operator;
-use crate::{api::Span, cluster::Error};
+use crate::{
+    api::{Kind, Span},
+    cluster::Error,
+};
 
 type Label = [(&'static str, String); 1];
 
@@ -43,7 +44,7 @@ impl Metrics {
         self.confirmations.get_or_create(&[("method", method.to_owned())]).inc();
     }
 
-    pub fn count_fight(&self, kind: &impl ToString) {
+    pub fn count_fight(&self, kind: Kind) {
         self.fights.get_or_create(&[("kind", kind.to_string())]).inc();
     }
 
@@ -82,7 +83,7 @@ impl Metrics {
             registry.register(name, help, counter.clone());
         }
         let leader: Gauge = Gauge::default();
-        leader.set(operator.authority(Instant::now()).leads.into());
+        leader.set(operator.scene().authority.leads.into());
         registry.register("leader", "Whether this replica releases and writes status", leader);
         register_gauges(&mut registry, operator);
 
@@ -114,11 +115,11 @@ fn register_gauges(registry: &mut Registry, operator: &Operator) {
     );
     let depth = gauge("queue_depth", "queue", "Targets that wait for their turn");
 
-    let (index, now) = (&operator.index, Timestamp::now().as_second());
+    let (index, now) = (&operator.shared.index, Timestamp::now().as_second());
     for feed in index.feeds() {
         let resource = feed.reader.resource;
-        staleness(&resource.kind, operator.feeds.silence(resource).as_secs().cast_signed());
-        if index.target_feed(resource.kind).is_some_and(|it| it.reader.resource == resource) {
+        staleness(&resource.kind, operator.shared.feeds.silence(resource).as_secs().cast_signed());
+        if index.is_target_feed(resource) {
             let (mut marked, mut waiting, mut longest) = (0, 0, 0);
             for (_, record) in feed.within(&Span::Cluster).filter(|(_, record)| record.marks().any()) {
                 marked += 1;

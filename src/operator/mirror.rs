@@ -36,7 +36,7 @@ impl<T: kube::Resource> Mirror<T> {
                 }
             }
             Update::Page(objects) => {
-                followed.extend(objects.into_iter().map(|(key, it)| (key.name.clone(), it)))
+                followed.extend(objects.into_iter().map(|(key, it)| (key.name.clone(), it)));
             }
             Update::Synced(_) => (self.objects, self.health) = (mem::take(&mut self.listed), Health::Synced),
             Update::Put(key, object) => keep_newer(followed, key.name.clone(), object),

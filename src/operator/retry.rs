@@ -14,9 +14,13 @@ pub(super) struct Retry {
 }
 
 impl Retry {
+    pub fn may_begin(&self, now: Instant) -> bool {
+        self.running_since.is_none() && self.not_before.is_none_or(|earliest| earliest <= now)
+    }
+
     /// Whether the call may begin. If so, it counts as running.
     pub fn begin(&mut self, now: Instant) -> bool {
-        let may = self.running_since.is_none() && self.not_before.is_none_or(|earliest| earliest <= now);
+        let may = self.may_begin(now);
         if may {
             self.running_since = Some(now);
         }

@@ -11,7 +11,7 @@ use kube::{ResourceExt, core::PartialObjectMeta};
 use super::{Context, Policies, Scene, mirror::Mirror, retry::Retry};
 use crate::{
     api::{
-        Name, Resource,
+        Name,
         marks::{AGGREGATE, DRAIN, SERVES, with_finalizer},
     },
     cluster::{Error, Precondition},
@@ -34,10 +34,7 @@ pub(super) struct Roles {
 
 impl Roles {
     pub fn start(context: &Context) -> Self {
-        let selector = Some(format!("{AGGREGATE}=true"));
-        context.mirror(Resource::of::<ClusterRole>(), selector, |it| {
-            super::Message::Roles(Message::Watched(it))
-        });
+        context.mirror(Some(format!("{AGGREGATE}=true")), Message::Watched);
         Self { mirror: Mirror::default(), writes: HashMap::new() }
     }
 
@@ -76,10 +73,7 @@ impl Roles {
             if retry.begin(scene.now) {
                 let (name, role) = (name.clone(), Precondition::of_object(role));
                 scene.context.spawn(|context| async move {
-                    super::Message::Roles(Message::Written(
-                        name,
-                        context.cluster.set_finalizers(&role, finalizers).await,
-                    ))
+                    Message::Written(name, context.cluster.set_finalizers(&role, finalizers).await)
                 });
             }
             writes.insert(name.clone(), retry);

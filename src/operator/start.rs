@@ -16,13 +16,7 @@ use tokio::{
 };
 use tracing_subscriber::EnvFilter;
 
-use super::{
-    Context, Operator,
-    events::Events,
-    http,
-    lease::{Candidate, Term},
-    metrics::Metrics,
-};
+use super::{Context, Operator, events::Events, http, lease::Candidate, metrics::Metrics, term::Term};
 use crate::{
     api::{DEFAULT_HOME, ReferencePolicy, Resource},
     cluster::{Cluster, Error},

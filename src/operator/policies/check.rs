@@ -28,7 +28,7 @@ pub(super) struct Check {
     /// The last plan that had no problems.
     last_right: Option<Arc<Plan>>,
     /// Why the last attempt could not be made.
-    pub error: Option<Error>,
+    error: Option<Error>,
     retry: Retry,
     due: Option<Instant>,
     follow_up: Option<Instant>,
@@ -50,6 +50,11 @@ impl Check {
             .as_ref()
             .filter(|(generation, _)| *generation == object.metadata.generation)
             .map(|(_, it)| &**it)
+    }
+
+    /// Why there is no result for the spec and the cluster's kinds as they are now.
+    pub fn failure(&self, object: &ReferencePolicy) -> Option<&Error> {
+        self.error.as_ref().filter(|_| self.current(object).is_none() || self.is_outdated())
     }
 
     /// Whether a kind has been defined or removed since.
@@ -75,29 +80,35 @@ impl Check {
         policy
     }
 
-    /// Returns whether a check has begun.
-    pub fn tend(&mut self, scene: &Scene<'_>, object: &ReferencePolicy) -> bool {
-        let is_due = [self.due, self.follow_up].into_iter().flatten().any(|due| due <= scene.now);
-        if self.current(object).is_none() && self.error.is_none() {
+    fn is_untried(&self, object: &ReferencePolicy) -> bool {
+        self.current(object).is_none() && self.error.is_none()
+    }
+
+    pub fn is_due(&self, object: &ReferencePolicy, now: Instant) -> bool {
+        if self.is_untried(object) {
+            return self.running_since().is_none();
+        }
+        let is_time = [self.due, self.follow_up].into_iter().flatten().any(|due| due <= now);
+        (is_time || self.is_outdated()) && self.retry.may_begin(now)
+    }
+
+    pub fn begin(&mut self, scene: &Scene<'_>, object: &ReferencePolicy) {
+        // An edit does not inherit the back-off of the spec before it.
+        if self.is_untried(object) {
             self.retry.hurry();
-        } else if !is_due && !self.is_outdated() {
-            return false;
         }
-        if !self.retry.begin(scene.now) {
-            return false;
-        }
+        self.retry.begin(scene.now);
         self.due = None;
         self.follow_up.take_if(|due| *due <= scene.now);
         self.redefinitions.as_of_running_check = self.redefinitions.so_far;
         let policy = object.clone();
         spawn(scene.context, object, |context| async move {
-            Outcome::Checked(policy.metadata.generation, context.cluster.check(&policy).await.map(Box::new))
+            let compiled = context.cluster.check(&policy).await.map(Box::new);
+            Outcome::Checked { generation: policy.metadata.generation, compiled }
         });
-        true
     }
 
-    /// Returns whether the policy is right.
-    pub fn finish(&mut self, generation: Option<i64>, outcome: Result<Box<Compiled>, Error>) -> bool {
+    pub fn finish(&mut self, generation: Option<i64>, outcome: Result<Box<Compiled>, Error>) {
         let now = Instant::now();
         self.error = outcome.as_ref().err().cloned();
         let problems = outcome.as_ref().map(|compiled| &compiled.problems);
@@ -116,7 +127,6 @@ impl Check {
             self.redefinitions.as_of_result = self.redefinitions.as_of_running_check;
             self.result = Some((generation, compiled));
         }
-        is_right
     }
 
     pub fn suspect(&mut self) {

@@ -6,9 +6,12 @@
 //! ```
 
 mod check;
-mod conditions;
+mod readiness;
+mod recount;
+mod status;
 mod store;
 mod sweep;
+mod verification;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,13 +20,16 @@ use std::{
 
 use kube::ResourceExt;
 
-use self::{check::Check, conditions::Readiness, store::Store, sweep::Sweep};
-use super::{Admission, Context, Scene, Targets, admission::Denial, mirror::Mirror, retry::Retry};
+use self::{
+    check::Check, readiness::Readiness, recount::Recount, store::Store, sweep::Sweep,
+    verification::Verification,
+};
+use super::{Admission, Context, Scene, Targets, admission::Denial, mirror::Mirror};
 use crate::{
-    api::{Counts, Kind, Mode, Name, OnDelete, ReferencePolicy, Resource, Span, Version},
+    api::{Counts, Kind, Mode, Name, OnDelete, ReferencePolicy, Resource},
     cluster::Error,
     compile::Compiled,
-    decide::{Census, Findings, Need},
+    decide::{Census, Findings, Listing, Need},
     index::{Health, Policy, Update},
 };
 
@@ -32,31 +38,34 @@ const CONCURRENT_CHECKS: usize = 4;
 const CHECKS_AWAITED: Duration = Duration::from_millis(300);
 /// How long the first checks wait for the watches that would tell them of a new kind.
 const DEFINITIONS_AWAITED: Duration = Duration::from_secs(1);
-const CENSUS_DELAY: Duration = Duration::from_secs(2);
 
 pub(super) enum Message {
     Watched(Box<Update<ReferencePolicy>>),
-    Verified(Instant, Result<BTreeMap<Name, Version>, Error>),
-    /// For the policy with this name and uid.
-    Done(Name, String, Outcome),
+    Listed(Result<Listing, Error>),
+    Done { name: Name, uid: String, outcome: Outcome },
 }
 
 pub(super) enum Outcome {
-    /// For this generation.
-    Checked(Option<i64>, Result<Box<Compiled>, Error>),
-    Swept(Kind, BTreeSet<Need>, Result<Findings, Error>),
+    Checked { generation: Option<i64>, compiled: Result<Box<Compiled>, Error> },
+    Swept { kind: Kind, needs: BTreeSet<Need>, findings: Result<Findings, Error> },
     Stored(Result<Box<ReferencePolicy>, Error>),
+}
+
+impl Message {
+    /// Whether a policy has just been found right, and so has its rights.
+    pub fn is_a_passed_check(&self) -> bool {
+        let Self::Done { outcome: Outcome::Checked { compiled, .. }, .. } = self else { return false };
+        compiled.as_ref().is_ok_and(|compiled| compiled.problems.is_empty())
+    }
 }
 
 pub(super) struct Policies {
     mirror: Mirror<ReferencePolicy>,
-    /// By the same names as the mirror.
+    /// Has the same names as the mirror, and so does the index once it has [`Self::views`].
     tracked: BTreeMap<Name, Tracked>,
     started: Instant,
-    verify: Retry,
-    verified_at: Option<Instant>,
-    census_due: Option<Instant>,
-    census_took: Duration,
+    verification: Verification,
+    recount: Recount,
 }
 
 #[derive(Default)]
@@ -69,6 +78,14 @@ struct Tracked {
     census: Census,
 }
 
+/// One policy, both as it is stored and as the index knows it.
+struct Case<'a> {
+    scene: &'a Scene<'a>,
+    targets: &'a Targets,
+    object: &'a ReferencePolicy,
+    policy: &'a Policy,
+}
+
 /// Runs a task for one policy.
 fn spawn<F>(context: &Context, object: &ReferencePolicy, task: impl FnOnce(Context) -> F)
 where
@@ -77,7 +94,7 @@ where
     let (name, uid) = (object.name_any().into(), object.uid().unwrap_or_default());
     context.spawn(|context| {
         let task = task(context);
-        async move { super::Message::Policies(Message::Done(name, uid, task.await)) }
+        async move { Message::Done { name, uid, outcome: task.await } }
     });
 }
 
@@ -87,55 +104,44 @@ fn denies(object: &ReferencePolicy) -> bool {
 
 impl Policies {
     pub fn start(context: &Context) -> Self {
-        context.mirror(Resource::of::<ReferencePolicy>(), None, |it| {
-            super::Message::Policies(Message::Watched(it))
-        });
+        context.mirror(None, Message::Watched);
         Self {
             mirror: Mirror::default(),
             tracked: BTreeMap::new(),
             started: Instant::now(),
-            verify: Retry::default(),
-            verified_at: None,
-            census_due: None,
-            census_took: Duration::ZERO,
+            verification: Verification::default(),
+            recount: Recount::default(),
         }
     }
 
-    /// Returns whether a policy has just been found right, and so has its rights.
-    pub fn handle(&mut self, scene: &Scene<'_>, targets: &Targets, message: Message) -> bool {
+    pub fn handle(&mut self, scene: &Scene<'_>, targets: &Targets, message: Message) {
         match message {
             Message::Watched(update) => self.watched(*update),
-            Message::Verified(began, listed) => {
-                let known =
-                    self.mirror.objects.iter().map(|(name, object)| (name.clone(), Version::of(object)));
-                if listed.is_ok_and(|listed| listed.into_iter().eq(known)) {
-                    self.verified_at = Some(began);
-                    self.verify.succeed();
-                } else {
-                    self.verify.back_off(Duration::from_secs(1));
-                }
-            }
-            Message::Done(name, uid, outcome) => {
-                let Some(tracked) = self.tracked.get_mut(&name).filter(|it| it.uid == uid) else {
-                    return false;
-                };
+            Message::Listed(listed) => self.verification.finish(&self.mirror.objects, listed),
+            Message::Done { name, uid, outcome } => {
+                let Some(tracked) = self.tracked.get_mut(&name).filter(|it| it.uid == uid) else { return };
                 match outcome {
-                    Outcome::Checked(generation, outcome) => {
-                        return tracked.check.finish(generation, outcome);
-                    }
-                    Outcome::Swept(kind, needs, findings) => {
+                    Outcome::Checked { generation, compiled } => tracked.check.finish(generation, compiled),
+                    Outcome::Swept { kind, needs, findings } => {
                         let policy = scene.index.policies().iter().find(|policy| policy.name == name);
-                        tracked.sweep.finish(scene, targets, policy, kind, &needs, &findings);
+                        if let Some((object, policy)) = self.mirror.objects.get(&name).zip(policy) {
+                            tracked.sweep.finish(
+                                &Case { scene, targets, object, policy },
+                                kind,
+                                &needs,
+                                &findings,
+                            );
+                        }
                     }
-                    Outcome::Stored(outcome) => {
-                        if let Some(object) = tracked.store.finish(&name, outcome) {
-                            self.mirror.written(name, object);
+                    Outcome::Stored(reply) => {
+                        tracked.store.finish(&name, reply.as_ref().err());
+                        if let Ok(object) = reply {
+                            self.mirror.written(name, *object);
                         }
                     }
                 }
             }
         }
-        false
     }
 
     fn watched(&mut self, update: Update<ReferencePolicy>) {
@@ -150,17 +156,13 @@ impl Policies {
         }
     }
 
-    fn all(&self) -> impl Iterator<Item = (&ReferencePolicy, &Tracked)> {
-        self.mirror.objects.values().zip(self.tracked.values())
-    }
-
     fn all_mut(&mut self) -> impl Iterator<Item = (&ReferencePolicy, &mut Tracked)> {
         self.mirror.objects.values().zip(self.tracked.values_mut())
     }
 
     /// The policies as the index is to see them.
     pub fn views(&self, admission: &Admission) -> Vec<Policy> {
-        let views = self.all().map(|(object, tracked)| {
+        let views = self.mirror.objects.values().zip(self.tracked.values()).map(|(object, tracked)| {
             let mut policy = tracked.check.view(object);
             tracked.sweep.narrow(object, &mut policy);
             // With the watch down, any of them may have been edited.
@@ -173,25 +175,23 @@ impl Policies {
 
     pub fn tend(&mut self, scene: &Scene<'_>, targets: &Targets, admission: &Admission) {
         self.start_checks(scene);
-        let is_census_due = self.census_due.take_if(|due| *due <= scene.now).is_some();
-        let (is_watched, mut census_took) = (self.mirror.is_synced(), Duration::ZERO);
-        for ((object, tracked), policy) in self.all_mut().zip(scene.index.policies()) {
-            let denial = denies(object).then(|| admission.denial(&policy.wanted_kinds()));
-            let is_leading = scene.authority.leads && is_watched;
-            tracked.sweep.tend(scene, targets, object, policy, &tracked.check);
-            let has_changed =
-                tracked.readiness.assess(scene, targets, object, policy, &tracked.check, denial);
-            if is_census_due || has_changed {
-                let began = Instant::now();
+        let may_write = scene.authority.leads && self.mirror.is_synced();
+        let mut counted = self.recount.advance(scene);
+        let all = self.mirror.objects.values().zip(self.tracked.values_mut());
+        for ((object, tracked), policy) in all.zip(scene.index.policies()) {
+            let case = Case { scene, targets, object, policy };
+            tracked.sweep.tend(&case, &tracked.check);
+            if let Some(census) = counted.remove(&policy.name) {
+                tracked.census = census;
+            }
+            // Whoever waits for Ready reads the counts next, so these cannot follow late.
+            if tracked.readiness.assess(&case, &tracked.check, admission) {
+                self.recount.leave_out(&policy.name);
                 tracked.census = Census::of(scene.index, policy);
-                census_took += began.elapsed();
             }
-            if is_leading && let Some(status) = conditions::status(scene, targets, object, policy, tracked) {
-                tracked.store.tend(scene, object, &status, &tracked.census);
+            if may_write && let Some(status) = status::wanted(&case, tracked) {
+                tracked.store.tend(&case, &status, &tracked.census);
             }
-        }
-        if is_census_due {
-            self.census_took = census_took;
         }
     }
 
@@ -204,12 +204,9 @@ impl Policies {
             return;
         }
         // One that hangs gives up its place.
-        let mut room = CONCURRENT_CHECKS.saturating_sub(self.prompt_checks(scene.now).count());
-        for (object, tracked) in self.all_mut() {
-            if room > 0 && tracked.check.tend(scene, object) {
-                room -= 1;
-            }
-        }
+        let room = CONCURRENT_CHECKS.saturating_sub(self.prompt_checks(scene.now).count());
+        let due = self.all_mut().filter(|(object, tracked)| tracked.check.is_due(object, scene.now));
+        due.take(room).for_each(|(object, tracked)| tracked.check.begin(scene, object));
     }
 
     fn prompt_checks(&self, now: Instant) -> impl Iterator<Item = &Check> {
@@ -222,9 +219,8 @@ impl Policies {
         self.prompt_checks(now).any(|check| !check.has_finished())
     }
 
-    /// Counts follow late, so that their writes come in no burst, and not amid the work that changed them.
     pub fn index_changed(&mut self) {
-        self.census_due.get_or_insert_with(|| Instant::now() + CENSUS_DELAY.max(self.census_took * 100));
+        self.recount.schedule();
     }
 
     /// A call about this kind was refused, so the policies that name it are checked again.
@@ -234,6 +230,7 @@ impl Policies {
         }
     }
 
+    /// A CRD or APIService has changed in this group or, if there is none, perhaps in any.
     pub fn redefined(&mut self, group: Option<&str>) {
         let concerns =
             |object: &ReferencePolicy| object.kinds().any(|kind| group.is_none_or(|it| it == kind.group()));
@@ -242,22 +239,12 @@ impl Policies {
         }
     }
 
-    /// Finds out whether the watch on policies is up to date.
-    pub fn verify(&mut self, context: &Context) {
-        let began = Instant::now();
-        if self.verify.begin(began) {
-            context.spawn(|context| async move {
-                let need = Need { resource: Resource::of::<ReferencePolicy>(), span: Span::Cluster };
-                let listed = context.cluster.listing(&need).await;
-                let listed =
-                    listed.map(|it| it.objects.into_iter().map(|(key, at)| (key.name.clone(), at)).collect());
-                super::Message::Policies(Message::Verified(began, listed))
-            });
-        }
+    pub fn verify(&mut self, scene: &Scene<'_>) {
+        self.verification.begin(scene);
     }
 
     pub fn verified_at(&self) -> Option<Instant> {
-        self.verified_at
+        self.verification.passed
     }
 
     pub fn are_watched(&self) -> bool {
@@ -275,9 +262,8 @@ impl Policies {
         object.is_some_and(|it| it.spec.mode == Mode::Enforce || !it.guarded_kinds().is_empty())
     }
 
-    pub fn guarded_resources(&self, under_deny_only: bool) -> BTreeSet<Resource> {
-        let chosen = self.all().filter(|(object, _)| !under_deny_only || denies(object));
-        chosen.flat_map(|(object, tracked)| tracked.check.view(object).guarded_resources).collect()
+    pub fn denies(&self, name: &str) -> bool {
+        self.mirror.objects.get(name).is_some_and(denies)
     }
 
     /// Whether it is Ready, and its counts.

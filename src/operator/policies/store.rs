@@ -6,7 +6,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Outcome, spawn};
+use super::{Case, Outcome, spawn};
 use crate::{
     api::{
         Key, PolicyStatus, ReferencePolicy, Resource,
@@ -14,7 +14,7 @@ use crate::{
     },
     cluster::{Error, Precondition},
     decide::Census,
-    operator::{Context, Scene, events::Subject, retry::Retry},
+    operator::{Context, events::Subject, retry::Retry},
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
@@ -25,26 +25,20 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn tend(
-        &mut self,
-        scene: &Scene<'_>,
-        object: &ReferencePolicy,
-        status: &PolicyStatus,
-        census: &Census,
-    ) {
+    pub fn tend(&mut self, Case { scene, object, .. }: &Case<'_>, status: &PolicyStatus, census: &Census) {
         // The finalizer comes before the first guarded kind, and goes after the last.
         let guards =
             !object.guarded_kinds().is_empty() || status.guarded_kinds.iter().flatten().next().is_some();
         let finalizers = with_finalizer(object.finalizers(), DRAIN, guards);
         let call = if finalizers != object.finalizers() && !(guards && object.is_deleted()) {
-            Precondition::of_object(object).patch("", json!({"metadata": {"finalizers": finalizers}}))
+            Precondition::of_object(*object).patch("", json!({"metadata": {"finalizers": finalizers}}))
         } else if object.status.as_ref() != Some(status) {
-            Precondition::of_object(object).patch("/status", json!({"status": status}))
+            Precondition::of_object(*object).patch("/status", json!({"status": status}))
         } else {
             return;
         };
         if self.retry.begin(scene.now) {
-            let (before, ignored) = (object.clone(), census.first_ignored.clone());
+            let (before, ignored) = ((*object).clone(), census.first_ignored.clone());
             spawn(scene.context, object, |context| async move {
                 let outcome = context.cluster.call::<Box<ReferencePolicy>>(call).await;
                 if let Ok(after) = &outcome {
@@ -55,22 +49,12 @@ impl Store {
         }
     }
 
-    /// Returns the policy as it now is.
-    pub fn finish(
-        &mut self,
-        name: &str,
-        outcome: Result<Box<ReferencePolicy>, Error>,
-    ) -> Option<ReferencePolicy> {
-        match &outcome {
-            Ok(_) => self.retry.succeed(),
-            Err(error) => {
-                if !error.is_overtaken() {
-                    tracing::warn!(policy = name, %error, "cannot write to the policy");
-                }
-                self.retry.back_off(LONGEST_RETRY);
-            }
+    pub fn finish(&mut self, name: &str, failure: Option<&Error>) {
+        let Some(error) = failure else { return self.retry.succeed() };
+        if !error.is_overtaken() {
+            tracing::warn!(policy = name, %error, "cannot write to the policy");
         }
-        outcome.ok().map(|object| *object)
+        self.retry.back_off(LONGEST_RETRY);
     }
 }
 

@@ -6,13 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Check, Outcome, spawn};
+use super::{Case, Check, Outcome, spawn};
 use crate::{
     api::{Kind, ReferencePolicy},
     cluster::Error,
     decide::{Findings, Need, Owed, swept},
     index::Policy,
-    operator::{Scene, Targets, confirm, lease::POLICIES_TRUSTED_FOR, retry::Retry},
+    operator::{probe, retry::Retry, term::POLICIES_TRUSTED_FOR},
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
@@ -25,8 +25,7 @@ pub(super) struct Sweep {
     look_at: Option<Instant>,
     retry: Retry,
     swept: BTreeSet<Kind>,
-    /// What a kind that should leave is waiting for.
-    pub owed: Option<Owed>,
+    owed: Option<Owed>,
 }
 
 impl Sweep {
@@ -37,14 +36,13 @@ impl Sweep {
         }
     }
 
-    pub fn tend(
-        &mut self,
-        scene: &Scene<'_>,
-        targets: &Targets,
-        object: &ReferencePolicy,
-        policy: &Policy,
-        check: &Check,
-    ) {
+    /// What a kind that should leave is waiting for.
+    pub fn owed(&self) -> Option<&Owed> {
+        self.owed.as_ref()
+    }
+
+    pub fn tend(&mut self, case: &Case<'_>, check: &Check) {
+        let Case { scene, object, policy, .. } = case;
         // A paused policy does not know what it wants. A deleted one wants nothing.
         let compiled =
             check.current(object).filter(|_| scene.authority.leads && (!policy.paused || policy.draining));
@@ -70,9 +68,11 @@ impl Sweep {
                 continue;
             }
             match swept(scene.index, policy, kind) {
-                Ok(needs) if is_quiet(scene, targets, kind) && self.retry.begin(scene.now) => {
-                    let reads = confirm::read(scene, &needs);
-                    spawn(scene.context, object, |_| async move { Outcome::Swept(kind, needs, reads.await) });
+                Ok(needs) if is_quiet(case, kind) && self.retry.begin(scene.now) => {
+                    let reads = probe::all(scene, &needs);
+                    spawn(scene.context, object, |_| async move {
+                        Outcome::Swept { kind, needs, findings: reads.await }
+                    });
                 }
                 Ok(_) => {}
                 Err(owed) => drop(self.owed.get_or_insert(owed)),
@@ -84,16 +84,13 @@ impl Sweep {
 
     pub fn finish(
         &mut self,
-        scene: &Scene<'_>,
-        targets: &Targets,
-        policy: Option<&Policy>,
+        case: &Case<'_>,
         kind: Kind,
         needs: &BTreeSet<Need>,
         findings: &Result<Findings, Error>,
     ) {
-        let still_swept =
-            policy.is_some_and(|policy| swept(scene.index, policy, kind).is_ok_and(|now| now == *needs));
-        if findings.as_ref().is_ok_and(Findings::is_empty) && still_swept && is_quiet(scene, targets, kind) {
+        let still_swept = swept(case.scene.index, case.policy, kind).is_ok_and(|now| now == *needs);
+        if findings.as_ref().is_ok_and(Findings::is_empty) && still_swept && is_quiet(case, kind) {
             self.swept.insert(kind);
             self.retry.succeed();
         } else {
@@ -103,7 +100,7 @@ impl Sweep {
 }
 
 /// A write in flight could land after the kind's last policy has stopped watching it.
-fn is_quiet(scene: &Scene<'_>, targets: &Targets, kind: Kind) -> bool {
+fn is_quiet(Case { scene, targets, .. }: &Case<'_>, kind: Kind) -> bool {
     !targets.is_writing(kind)
         || scene.index.policies_for(kind).any(|other| other.wanted_kinds().contains(&kind))
 }

@@ -5,13 +5,13 @@ use std::time::Instant;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::work::Target;
 use crate::{
     api::{
         Key, Name, Resource,
         marks::{HELD, HELD_BY, Marks},
     },
     cluster::{Error, Precondition},
+    decide::Basis,
     extract::Record,
     operator::{Context, events::Subject},
 };
@@ -24,8 +24,17 @@ pub(super) enum Lane {
     Label,
 }
 
+impl Lane {
+    pub const ALL: [Self; 3] = [Self::Protect, Self::Release, Self::Label];
+
+    /// Its calls in flight for one kind in one namespace.
+    pub fn width(self) -> usize {
+        if self == Self::Label { 1 } else { 16 }
+    }
+}
+
 #[derive(Debug)]
-pub(in crate::operator) enum Action {
+pub(super) enum Action {
     Protect(Marks),
     /// Leaves only these marks.
     Release(Marks),
@@ -36,7 +45,7 @@ pub(in crate::operator) enum Action {
 }
 
 impl Action {
-    pub(super) fn lane(&self) -> Lane {
+    pub fn lane(&self) -> Lane {
         match self {
             Self::Protect(_) => Lane::Protect,
             Self::Release(_) | Self::Delete(_) => Lane::Release,
@@ -44,7 +53,7 @@ impl Action {
         }
     }
 
-    pub(super) fn verb(&self) -> &'static str {
+    pub fn verb(&self) -> &'static str {
         match self {
             Self::Protect(_) => "protect",
             Self::Release(_) => "release",
@@ -54,23 +63,34 @@ impl Action {
     }
 }
 
+/// What to do about a target now.
+pub(super) enum Step {
+    /// There is nothing to do until the verdict changes.
+    Rest,
+    Wait(Instant),
+    /// With a basis, only once that is confirmed.
+    Act(Action, Option<Basis>),
+}
+
+impl Step {
+    pub fn not_before(self, earliest: Instant, now: Instant) -> Self {
+        if now < earliest { Self::Wait(earliest) } else { self }
+    }
+}
+
 /// An action on one version of one target.
-pub(super) struct Write {
-    pub action: Action,
+pub(in crate::operator) struct Write {
+    pub(super) action: Action,
+    pub resource: Resource,
     pub key: Key,
-    resource: Resource,
-    record: Record,
-    due_since: Instant,
-    ends_a_hold: bool,
+    pub record: Record,
+    pub due_since: Instant,
+    /// People were told that its deletion waits.
+    pub ends_a_hold: bool,
 }
 
 impl Write {
-    pub fn new(action: Action, target: &Target<'_>, due_since: Instant, ends_a_hold: bool) -> Self {
-        let Subject { resource, key, .. } = target.subject;
-        Self { action, key: key.clone(), resource, record: target.record.clone(), due_since, ends_a_hold }
-    }
-
-    pub async fn perform(&self, context: &Context) -> Result<(), Error> {
+    pub(super) async fn perform(&self, context: &Context) -> Result<(), Error> {
         let (cluster, object) = (&context.cluster, Precondition::of(self.resource, &self.key, &self.record));
         match &self.action {
             Action::Protect(marks) | Action::Release(marks) => {

@@ -26,12 +26,11 @@ pub(super) struct Batches {
     deferred: HashMap<Needs, (Instant, Vec<Key>)>,
 }
 
-/// What becomes of the targets that a confirmation has just cleared.
-pub(super) enum Turn {
+/// What becomes of confirmed targets.
+pub(super) struct Turn {
+    pub keys: Vec<Key>,
     /// They wait until then, or until a later turn lets them go.
-    Deferred(Instant),
-    /// They go ahead, and so do these, which were deferred.
-    Now(Vec<Key>),
+    pub deferred_until: Option<Instant>,
 }
 
 impl Batches {
@@ -68,30 +67,30 @@ impl Batches {
     /// confirmed again, the `cleared` targets wait a little, and all are released together.
     pub fn finish(&mut self, needs: &Needs, is_fenced: bool, cleared: Vec<Key>, now: Instant) -> Turn {
         self.running.remove(needs);
-        if !self.waiting.contains_key(needs) {
-            return Turn::Now(self.deferred.remove(needs).map(|(_, keys)| keys).unwrap_or_default());
+        let more_are_waiting = self.waiting.contains_key(needs);
+        if more_are_waiting {
+            self.turns.push_back(Arc::clone(needs));
         }
-        self.turns.push_back(Arc::clone(needs));
-        let (until, keys) =
-            self.deferred.entry(Arc::clone(needs)).or_insert((now + LONGEST_DEFERRAL, Vec::new()));
-        if is_fenced && now < *until {
-            keys.extend(cleared);
-            return Turn::Deferred(*until);
+        let (until, mut keys) = self.deferred.remove(needs).unwrap_or((now + LONGEST_DEFERRAL, Vec::new()));
+        if more_are_waiting && is_fenced && now < until {
+            keys.extend_from_slice(&cleared);
+            self.deferred.insert(Arc::clone(needs), (until, keys));
+            return Turn { keys: cleared, deferred_until: Some(until) };
         }
-        Turn::Now(std::mem::take(keys))
+        Turn { keys: [cleared, keys].concat(), deferred_until: None }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{Resource, Span};
+    use crate::api::Resource;
 
     /// Confirms one target after another, each arriving while the one before is being confirmed.
-    /// Returns how many deferred targets each confirmation lets go, or `None` if it defers its own.
+    /// Returns how many targets each confirmation lets go, or `None` if it defers its own.
     fn burst(length: u32, gap: Duration, is_fenced: bool) -> Vec<Option<usize>> {
         let resource = Resource::namespaces();
-        let needs = || BTreeSet::from([Need { resource, span: Span::Cluster }]);
+        let needs = || BTreeSet::from([Need::all(resource)]);
         let key = |number: u32| Key::new(resource.kind, "", &number.to_string());
         let (mut batches, start) = (Batches::default(), Instant::now());
         batches.push(needs(), key(0));
@@ -102,10 +101,8 @@ mod tests {
                 batches.push(needs(), key(next));
                 assert!(batches.pop(now).is_none(), "the same needs are read twice at once");
             }
-            match batches.finish(&running, is_fenced, keys, now) {
-                Turn::Deferred(_) => None,
-                Turn::Now(deferred) => Some(deferred.len()),
-            }
+            let Turn { keys, deferred_until } = batches.finish(&running, is_fenced, keys, now);
+            deferred_until.is_none().then_some(keys.len())
         });
         let turns = turns.collect();
         assert!(batches.is_idle() && batches.deferred.is_empty());
@@ -115,9 +112,9 @@ mod tests {
     #[test]
     fn a_burst_in_a_fenced_kind_is_released_at_its_end_or_after_two_seconds() {
         let [brief, long] = [10, 1100].map(Duration::from_millis);
-        assert_eq!(burst(1, brief, true), [Some(0)]);
-        assert_eq!(burst(3, brief, true), [None, None, Some(2)]);
-        assert_eq!(burst(5, long, true), [None, None, Some(2), Some(0), Some(0)]);
-        assert_eq!(burst(3, brief, false), [Some(0); 3]);
+        assert_eq!(burst(1, brief, true), [Some(1)]);
+        assert_eq!(burst(3, brief, true), [None, None, Some(3)]);
+        assert_eq!(burst(5, long, true), [None, None, Some(3), None, Some(2)]);
+        assert_eq!(burst(3, brief, false), [Some(1); 3]);
     }
 }

@@ -70,9 +70,7 @@ impl Operator {
         let feed = self.process.index.feed(need.resource);
         match read {
             Read::Unasked if self.rng.bool() => Some(Read::Fenced(cluster.revision())),
-            Read::Fenced(fence)
-                if feed.is_some_and(|it| it.applied.has_reached(&version(fence)) == Some(true)) =>
-            {
+            Read::Fenced(fence) if feed.is_some_and(|it| it.applied.has_reached(&version(fence))) => {
                 count("confirmed by fence");
                 None
             }

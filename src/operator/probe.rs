@@ -29,7 +29,7 @@ const FETCH_UP_TO: usize = 50;
 const CONCURRENT_FETCHES: usize = 4;
 
 /// Reads every need, starting when it is first polled.
-pub(super) fn read(
+pub(super) fn all(
     scene: &Scene<'_>,
     needs: &BTreeSet<Need>,
 ) -> impl Future<Output = Result<Findings, Error>> + Send + use<> {
@@ -99,7 +99,8 @@ impl Probe {
     async fn by_list(&self) -> Result<(&'static str, Findings), Error> {
         let (need, listing) = (self.need.clone(), self.context.cluster.listing(&self.need).await?);
         self.refuse_if_rewound(&listing.version).await?;
-        let compared = self.context.ask(move |operator| Findings::compare(&operator.index, &need, &listing));
+        let compared =
+            self.context.ask(move |operator| Findings::compare(&operator.shared.index, &need, &listing));
         let (mut findings, unseen) = compared.await.ok_or(Error::Stopped)?;
         if unseen.len() > FETCH_UP_TO {
             let unseen: HashSet<_> = unseen.into_iter().collect();
