@@ -1,4 +1,4 @@
-//! The finalizers, labels and annotations that refguard reads or writes.
+//! The finalizers, labels, annotations and fixed names that refguard reads or writes.
 
 use std::ops::{BitAnd, BitOr};
 
@@ -18,6 +18,11 @@ pub const SKIP: &str = "refguard.io/skip";
 pub const AGGREGATE: &str = "refguard.io/aggregate-to-operator";
 /// Annotation that lists the policies which a ClusterRole serves.
 pub const SERVES: &str = "refguard.io/policies";
+
+/// The admission policies, each with a binding of the same name.
+pub const DENY_DELETE_RULE: &str = "refguard-deny-delete";
+pub const WARN_DELETE_RULE: &str = "refguard-warn-delete";
+pub const KEEP_FINALIZER_RULE: &str = "refguard-keep-finalizer";
 
 /// Which of refguard's two finalizers a target has, or should have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -137,6 +137,11 @@ impl Key {
         Self(ArcIntern::new(KeyParts { kind, namespace: namespace.into(), name: name.into() }))
     }
 
+    /// As kubectl prints and reads it: `secret/db`, `deployment.apps/web`.
+    pub fn kubectl_name(&self) -> String {
+        format!("{}/{}", self.kind.to_string().to_lowercase(), self.name)
+    }
+
     /// The Namespace object that this one lives in.
     pub fn home(&self) -> Option<Self> {
         (!self.namespace.is_empty()).then(|| Self::new(Resource::namespaces().kind, "", &self.namespace))

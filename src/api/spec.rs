@@ -90,10 +90,14 @@ impl PolicySpec {
         self.references.iter().flat_map(|reference| &reference.targets)
     }
 
+    pub fn target_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.targets().map(|target| target.kind.resolve().0)
+    }
+
     /// Each kind that the policy names, on either side.
     pub fn kinds(&self) -> impl Iterator<Item = Kind> {
         let referrers = self.referrers.iter().map(|referrer| referrer.kind.resolve().0);
-        referrers.chain(self.targets().map(|target| target.kind.resolve().0))
+        referrers.chain(self.target_kinds())
     }
 }
 

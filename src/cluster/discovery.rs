@@ -1,35 +1,45 @@
-//! Asks the cluster what compiling a policy needs to know: its kinds, their schemas, and our rights.
+//! Asks the cluster which kinds it has, and for their schemas.
 
 use std::collections::BTreeSet;
 
-use futures::{StreamExt, TryStreamExt, future::try_join, stream};
-use http::Method;
-use itertools::Itertools;
+use futures::future::{try_join, try_join_all};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
-use serde_json::{Value, json};
+use serde::Deserialize;
 
 use super::{Call, Cluster, Error, url};
 use crate::{
-    api::{Kind, Reason, ReferencePolicy, Resource},
-    compile::{Catalog, Compiled, Plan, Presence, Problem, Schemas, Served, compile},
+    api::{Kind, ReferencePolicy, Resource},
+    compile::{Catalog, Presence, Schemas, Served},
     decide::Need,
 };
 
-const CONCURRENT_CALLS: usize = 8;
+/// A CRD, without the schemas that are nearly all of it.
+#[derive(Deserialize)]
+struct Definition {
+    spec: DefinitionSpec,
+}
+
+#[derive(Deserialize)]
+struct DefinitionSpec {
+    names: Names,
+    versions: Vec<DefinedVersion>,
+}
+
+#[derive(Deserialize)]
+struct Names {
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct DefinedVersion {
+    name: String,
+    served: bool,
+    storage: bool,
+}
 
 impl Cluster {
-    /// Compiles a policy against this cluster, and checks that we may do all that it needs.
-    pub async fn check(&self, policy: &ReferencePolicy) -> Result<Compiled, Error> {
-        let catalog = self.catalog(policy.kinds().collect()).await?;
-        let schemas = self.schemas(&catalog, std::slice::from_ref(policy)).await?;
-        let policy = policy.clone();
-        let compiled = tokio::task::spawn_blocking(move || compile(&policy, &catalog, Some(&schemas))).await;
-        let mut compiled = compiled.map_err(|_| Error::Undecodable)?;
-        compiled.problems.extend(self.lacking_rights(&compiled.plan).await?);
-        Ok(compiled)
-    }
-
     /// What the cluster serves. For each of `wanted` that is not among that, also whether it exists all the same.
+    /// For each that is served at several versions, which one is stored.
     pub async fn catalog(&self, wanted: BTreeSet<Kind>) -> Result<Catalog, Error> {
         let discover = |root: &str| {
             self.call::<APIGroupDiscoveryList>(
@@ -58,12 +68,36 @@ impl Cluster {
                 answering.insert(format!("{version}.{name}"));
             }
         }
+        let versioned = wanted.iter().filter_map(|kind| catalog.versions(*kind).nth(1));
+        let stored = try_join_all(versioned.map(|served| self.as_stored(served.resource))).await?;
+        catalog.stored.extend(stored.into_iter().flatten());
         let missing = wanted.into_iter().filter(|kind| matches!(catalog.find(*kind, None), Presence::Absent));
         let groups: BTreeSet<_> = missing.map(Kind::group).collect();
         if !groups.is_empty() {
             self.find_unserved(&mut catalog, &groups, &answering).await?;
         }
         Ok(catalog)
+    }
+
+    /// The same kind at the version that its CRD stores, if it has one that the caller may read.
+    ///
+    /// Any write through another version drops the fields which that version's schema lacks,
+    /// even a patch of finalizers alone. Built-in kinds convert without loss.
+    pub async fn as_stored(&self, resource: Resource) -> Result<Option<Resource>, Error> {
+        if !resource.kind.group().contains('.') {
+            return Ok(None);
+        }
+        let versions = match self.definition(&resource.to_string()).await {
+            Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(None),
+            outcome => outcome?.versions,
+        };
+        let stored = versions.into_iter().find(|version| version.storage && version.served);
+        Ok(stored.map(|it| Resource::new(resource.kind, &it.name, &resource.plural, resource.namespaced)))
+    }
+
+    async fn definition(&self, name: &str) -> Result<DefinitionSpec, Error> {
+        let [crds, _] = Resource::definitions();
+        Ok(self.call::<Definition>(Call::get(url(crds, "", name))).await?.spec)
     }
 
     /// Discovery omits a kind that has no served version, or is only just being installed.
@@ -83,9 +117,7 @@ impl Cluster {
         let served: BTreeSet<_> = catalog.served.iter().map(|served| served.resource.to_string()).collect();
         for crd in defined.objects.keys().filter(|key| !served.contains(key.name.as_str())) {
             let Some(group) = in_groups(&crd.name) else { continue };
-            let crd: Value = self.call(Call::get(url(crds.resource, "", &crd.name))).await?;
-            let kind = crd["spec"]["names"]["kind"].as_str().ok_or(Error::Undecodable)?;
-            catalog.unserved.insert(Kind::new(group, kind));
+            catalog.unserved.insert(Kind::new(group, &self.definition(&crd.name).await?.names.kind));
         }
         Ok(())
     }
@@ -107,31 +139,5 @@ impl Cluster {
             }
         }
         Ok(schemas)
-    }
-
-    async fn lacking_rights(&self, plan: &Plan) -> Result<Option<Problem>, Error> {
-        let reviews = plan.access().into_iter().map(|right| self.review(right)).collect_vec();
-        let answers: Vec<_> = stream::iter(reviews).buffered(CONCURRENT_CALLS).try_collect().await?;
-        let denied = answers.into_iter().flatten().chunk_by(|(resource, _)| *resource);
-        let needs = denied.into_iter().map(|(resource, verbs)| {
-            format!("{} on `{resource}`", verbs.map(|(_, verb)| format!("`{verb}`")).join(" and "))
-        });
-        let needs = needs.collect_vec().join(", ");
-        let message =
-            format!("the operator needs {needs}; apply the ClusterRole that `refguard rbac -f` prints");
-        Ok((!needs.is_empty()).then(|| Problem::new(Reason::Forbidden, "spec", message)))
-    }
-
-    /// Gives the right back if it is denied.
-    async fn review(
-        &self,
-        right: (Resource, &'static str),
-    ) -> Result<Option<(Resource, &'static str)>, Error> {
-        let (resource, verb) = right;
-        let attributes = json!({"group": resource.kind.group(), "resource": resource.plural, "verb": verb});
-        let url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
-        let review = json!({"spec": {"resourceAttributes": attributes}});
-        let answer: Value = self.call(Call::with_body(Method::POST, url, &review)).await?;
-        Ok((answer["status"]["allowed"] != true).then_some(right))
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::Call;
 use crate::{extract::Undecodable, index::Failure};
 
+const INVALID: [u16; 2] = [400, 422];
 const MAX_MESSAGE_CHARS: usize = 400;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,6 +33,10 @@ pub enum Error {
     Rewound,
     #[error("the write was accepted without its finalizers, so a mutating webhook removes them")]
     Undone,
+    #[error(
+        "its namespace was removed before it was empty, and nothing in it can be changed until `kubectl create namespace {0}`"
+    )]
+    LostNamespace(String),
     #[error("its watch was stopped meanwhile")]
     Stopped,
 }
@@ -38,7 +44,7 @@ pub enum Error {
 impl Error {
     /// From a `Status` object. Where its message may quote a value, only the fields are named.
     pub(super) fn refusal(code: u16, status: &Value) -> Self {
-        let message = if matches!(code, 400 | 422) {
+        let message = if INVALID.contains(&code) {
             let causes = status["details"]["causes"].as_array().into_iter().flatten();
             let fields = causes.filter_map(|cause| cause["field"].as_str()).join(", ");
             format!("the API server found it invalid{}{fields}", if fields.is_empty() { "" } else { " at " })
@@ -49,6 +55,13 @@ impl Error {
         Self::Refused { code, message: printable.take(MAX_MESSAGE_CHARS).collect() }
     }
 
+    /// What is left in a namespace whose finalizers were cleared still exists, and a write to it gets a 404.
+    pub(super) fn lost_namespace(call: &Call, status: &Value) -> Option<Self> {
+        let name = status["details"]["name"].as_str().filter(|name| call.is_within(name))?;
+        (status["code"] == 404 && status["details"]["kind"] == "namespaces")
+            .then(|| Self::LostNamespace(name.to_owned()))
+    }
+
     /// Only the innermost cause says what happened.
     pub(super) fn transport(error: &dyn std::error::Error) -> Self {
         error.source().map_or_else(|| Self::Transport(error.to_string()), Self::transport)
@@ -56,6 +69,10 @@ impl Error {
 
     pub fn code(&self) -> Option<u16> {
         if let Self::Refused { code, .. } = self { Some(*code) } else { None }
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        self.code().is_some_and(|code| INVALID.contains(&code))
     }
 
     /// The object has changed or gone since it was read, which is no fault.

@@ -7,7 +7,12 @@ use futures::{Stream, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Call, Cluster, Decode, Error, JSON, METADATA_LIST, decode::Versions, url};
+use super::{
+    Call, Cluster, Decode, Error,
+    call::{JSON, METADATA_LIST},
+    decode::Versions,
+    url,
+};
 use crate::{
     api::{Key, Resource, Span, Version},
     decide::{Listing, Need},

@@ -1,8 +1,10 @@
 //! Everything that talks to the API server.
 //!
-//! Each call has a deadline and is tried once: callers know what is worth repeating, and when.
+//! Each call has a deadline, and one that fails is not tried again: callers know what is worth repeating, and when.
 //! No error carries an object's content.
 
+mod call;
+mod check;
 mod decode;
 mod discovery;
 mod error;
@@ -14,9 +16,10 @@ mod write;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use bytes::Bytes;
+pub use call::{Call, url};
 pub use decode::{Decode, Whole};
 pub use error::{ConnectError, Error};
-use http::{Method, Response, header};
+use http::{Response, StatusCode, header, response::Parts};
 use http_body_util::BodyExt;
 use kube::{
     Client, Config,
@@ -24,75 +27,19 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 pub use list::{Freshness, Page};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use write::Precondition;
 
-use crate::api::Resource;
-
 const CALL_DEADLINE: Duration = Duration::from_secs(10);
-const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-/// RBAC names may hold any character but `/` and `%`.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+/// How long a read waits in all for an API server that asks it to come back.
+const LONGEST_THROTTLE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Cluster {
     client: Client,
     pub server: Arc<str>,
     on_error: Arc<dyn Fn(&Error) + Send + Sync>,
-}
-
-/// One request.
-pub struct Call {
-    method: Method,
-    url: String,
-    accept: &'static str,
-    body: Option<(&'static str, Vec<u8>)>,
-}
-
-impl Call {
-    pub fn get(url: String) -> Self {
-        Self { method: Method::GET, url, accept: JSON, body: None }
-    }
-
-    pub fn with_body(method: Method, url: String, body: &impl serde::Serialize) -> Self {
-        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { JSON };
-        Self {
-            method,
-            body: Some((content_type, serde_json::to_vec(body).unwrap_or_default())),
-            ..Self::get(url)
-        }
-    }
-
-    #[must_use]
-    pub fn query(mut self, name: &str, value: &str) -> Self {
-        let joint = if self.url.contains('?') { '&' } else { '?' };
-        self.url = format!("{}{joint}{name}={}", self.url, utf8_percent_encode(value, ESCAPED));
-        self
-    }
-
-    fn accept(self, accept: &'static str) -> Self {
-        Self { accept, ..self }
-    }
-}
-
-/// The URL of an object, or of a collection if `name` is empty. An empty `namespace` means all, or none.
-pub fn url(resource: Resource, namespace: &str, name: &str) -> String {
-    let part = |prefix, text: &str| match text {
-        "" => String::new(),
-        _ => format!("{prefix}/{}", utf8_percent_encode(text, ESCAPED)),
-    };
-    let namespace = if resource.namespaced { namespace } else { "" };
-    format!(
-        "/{}{}/{}{}",
-        resource.api_path(),
-        part("/namespaces", namespace),
-        resource.plural,
-        part("", name)
-    )
 }
 
 impl Cluster {
@@ -142,23 +89,32 @@ impl Cluster {
         outcome.inspect_err(|error| (self.on_error)(error))
     }
 
+    /// An API server asks callers to come back when it is busy, and whenever a kind's cache is still
+    /// filling. Only reads do: by then the confirmation behind a write may have expired.
     async fn open(&self, call: Call) -> Result<Response<Body>, Error> {
-        let request =
-            http::Request::builder().method(call.method).uri(call.url).header(header::ACCEPT, call.accept);
-        let request = match call.body {
-            Some((content_type, body)) => {
-                request.header(header::CONTENT_TYPE, content_type).body(body.into())
+        let mut throttled = Duration::ZERO;
+        loop {
+            let response = self.client.send(call.request().map_err(kube::Error::HttpError)?).await?;
+            if response.status().is_success() {
+                return Ok(response);
             }
-            None => request.body(Body::empty()),
-        };
-        let response = self.client.send(request.map_err(kube::Error::HttpError)?).await?;
-        if response.status().is_success() {
-            return Ok(response);
+            let (head, body) = response.into_parts();
+            let status: Value = serde_json::from_slice(&body.collect().await?.to_bytes()).unwrap_or_default();
+            let pause = retry_after(&head).filter(|_| call.is_a_read());
+            let Some(pause) = pause.filter(|pause| throttled.saturating_add(*pause) <= LONGEST_THROTTLE)
+            else {
+                let refusal = || Error::refusal(head.status.as_u16(), &status);
+                return Err(Error::lost_namespace(&call, &status).unwrap_or_else(refusal));
+            };
+            throttled += pause;
+            tokio::time::sleep(pause).await;
         }
-        let code = response.status().as_u16();
-        let body = response.into_body().collect().await?.to_bytes();
-        Err(Error::refusal(code, &serde_json::from_slice::<Value>(&body).unwrap_or_default()))
     }
+}
+
+fn retry_after(head: &Parts) -> Option<Duration> {
+    let seconds: u64 = head.headers.get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    (head.status == StatusCode::TOO_MANY_REQUESTS).then(|| Duration::from_secs(seconds.max(1)))
 }
 
 /// Doubles from `first` to `longest` with each failure. The jitter keeps retries from arriving together.

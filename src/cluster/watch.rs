@@ -11,7 +11,12 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{CALL_DEADLINE, Cluster, Decode, Error, JSON, METADATA, decode::identify, list::list_call};
+use super::{
+    CALL_DEADLINE, Cluster, Decode, Error,
+    call::{JSON, METADATA},
+    decode::identify,
+    list::list_call,
+};
 use crate::{api::Version, extract::Undecodable, index::Update};
 
 /// The API server ends each watch after this many seconds. One that goes on is no longer connected to it.

@@ -5,9 +5,9 @@ use kube::core::PartialObjectMeta;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::{Call, Cluster, Error, METADATA, url};
+use super::{Call, Cluster, Error, call::METADATA, url};
 use crate::{
-    api::{Key, Resource, marks::Marks},
+    api::{Key, Resource, Version, marks::Marks},
     extract::Record,
 };
 
@@ -16,13 +16,19 @@ use crate::{
 pub struct Precondition {
     url: String,
     uid: String,
-    version: String,
+    version: Version,
+    finalizers: Vec<String>,
 }
 
 impl Precondition {
     pub fn of(resource: Resource, key: &Key, record: &Record) -> Self {
         let url = url(resource, &key.namespace, &key.name);
-        Self { url, uid: record.uid.to_string(), version: record.version.as_str().to_owned() }
+        Self {
+            url,
+            uid: record.uid.to_string(),
+            version: record.version.clone(),
+            finalizers: record.finalizers.to_vec(),
+        }
     }
 
     pub fn of_object<K>(object: &K) -> Self
@@ -33,7 +39,8 @@ impl Precondition {
         Self {
             url: url(Resource::of::<K>(), "", &metadata.name.unwrap_or_default()),
             uid: metadata.uid.unwrap_or_default(),
-            version: metadata.resource_version.unwrap_or_default(),
+            version: Version::of(object),
+            finalizers: metadata.finalizers.unwrap_or_default(),
         }
     }
 
@@ -63,7 +70,13 @@ impl Cluster {
     }
 
     pub async fn delete(&self, object: &Precondition) -> Result<(), Error> {
-        let options = json!({"preconditions": {"uid": object.uid, "resourceVersion": object.version}});
+        // By default a Job leaves its Pods behind. But any policy named here overrides the object's own.
+        let has_its_own =
+            object.finalizers.iter().any(|it| ["orphan", "foregroundDeletion"].contains(&it.as_str()));
+        let options = json!({
+            "preconditions": {"uid": object.uid, "resourceVersion": object.version},
+            "propagationPolicy": (!has_its_own).then_some("Background"),
+        });
         // Metadata only, because the reply can be the object itself.
         let call = Call::with_body(Method::DELETE, object.url.clone(), &options).accept(METADATA);
         self.call(call).await.map(|_: IgnoredAny| ())
@@ -76,8 +89,8 @@ impl Cluster {
         name: &str,
         object: &impl serde::Serialize,
     ) -> Result<(), Error> {
-        let mut call = Call::with_body(Method::PATCH, url(resource, "", name), object);
-        call.body = call.body.map(|(_, body)| ("application/apply-patch+yaml", body));
+        let call = Call::with_body(Method::PATCH, url(resource, "", name), object)
+            .content_type("application/apply-patch+yaml");
         self.call(call.query("fieldManager", "refguard").query("force", "true")).await.map(|_: IgnoredAny| ())
     }
 }

@@ -15,6 +15,8 @@ pub struct Catalog {
     pub failing_groups: BTreeSet<String>,
     /// Kinds that a CRD defines although discovery omits them.
     pub unserved: HashSet<Kind>,
+    /// Of some kinds with several versions, the one that is stored.
+    pub stored: HashSet<Resource>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,11 +65,15 @@ impl Catalog {
         Self { served: served.collect(), ..Self::default() }
     }
 
-    /// The kind at `version` if that is served, else at its preferred version.
+    pub fn versions(&self, kind: Kind) -> impl Iterator<Item = &Served> {
+        self.served.iter().filter(move |served| served.resource.kind == kind)
+    }
+
+    /// The kind at `version` if that is served, else at the one to write through: its stored or preferred version.
     pub fn find(&self, kind: Kind, version: Option<&str>) -> Presence<'_> {
-        let mut versions = self.served.iter().filter(|served| served.resource.kind == kind);
-        let exact = versions.clone().find(|served| Some(served.resource.version.as_str()) == version);
-        match exact.or_else(|| versions.next()) {
+        let exact = self.versions(kind).find(|served| Some(served.resource.version.as_str()) == version);
+        let stored = || self.versions(kind).find(|served| self.stored.contains(&served.resource));
+        match exact.or_else(stored).or_else(|| self.versions(kind).next()) {
             Some(served) => Presence::Served(served),
             None if self.unserved.contains(&kind) || self.failing_groups.contains(kind.group()) => {
                 Presence::Unreadable

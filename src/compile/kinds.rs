@@ -65,6 +65,9 @@ impl<'a> Compiler<'a> {
             Presence::Absent => {
                 let advice = match self.catalog.suggest(kind) {
                     Some(meant) if meant.kind.name() == kind.name() => is_in(meant),
+                    Some(meant) if meant.api_version() == spec.api_version => {
+                        format!("did you mean `{}`?", meant.kind.name())
+                    }
                     Some(meant) => format!("did you mean `{}`? {}", meant.kind.name(), is_in(meant)),
                     None => "install its CRD, or set `ifInstalled: true`".to_owned(),
                 };

@@ -62,9 +62,11 @@ pub struct Compiled {
     pub problems: Vec<Problem>,
     /// What the cluster has lost since this same spec was found right. These stop nothing.
     pub warnings: Vec<Problem>,
+    /// What is valid, and probably not meant.
+    pub hints: Vec<Problem>,
     /// What to remember in status, if there are no problems.
     pub validated: Validated,
-    /// The kinds that the policy guards or is about to, each with its resource if that is served.
+    /// The kinds that the policy guards or is about to, each with the resource to write through if it is served.
     /// One that the cluster no longer has is left out.
     pub guardable: BTreeMap<Kind, Option<Resource>>,
 }
@@ -75,37 +77,24 @@ pub fn compile(policy: &ReferencePolicy, catalog: &Catalog, schemas: Option<&Sch
     // A hash, because the generation also rises when a policy is deleted.
     let spec_hash = format!("{:016x}", fingerprint(&(&spec.referrers, &spec.references)));
     let history = policy.validated().filter(|validated| validated.spec_hash == spec_hash);
-    let mut compiler = Compiler { spec, catalog, history, problems: Vec::new(), warnings: Vec::new() };
+    let (problems, warnings, hints) = Default::default();
+    let mut compiler = Compiler { spec, catalog, history, problems, warnings, hints };
 
-    let kinds: Vec<_> = (spec.referrers.iter().enumerate())
-        .map(|(number, referrer)| (format!("spec.referrers[{number}]"), referrer))
-        .map(|(field, referrer)| (compiler.referrer_kind(&field, &referrer.kind), field, referrer))
-        .collect();
-    let lacks_referrer_kind = kinds.iter().any(|(resolved, ..)| *resolved == Resolved::Absent);
-    let (fields, referrers): (Vec<_>, Vec<_>) = (kinds.into_iter())
-        .filter_map(|(resolved, field, spec)| compiler.referrer(&field, spec, resolved).map(|it| (field, it)))
-        .unzip();
+    let (referrers, lacks_referrer_kind) = compiler.referrers();
     let (references, targets) = compiler.references();
     let delete_after = compiler.settings();
     let namespace_selector = compiler.selector("spec.namespaceSelector", spec.namespace_selector.as_ref());
     if let Some(schemas) = schemas {
-        compiler.check_fit(schemas, &fields, &referrers, &references);
+        compiler.check_fit(schemas, &referrers, &references);
     }
 
-    let resources = referrers.iter().map(|it| Some(it.resource)).chain(targets.iter().map(|it| it.resource));
+    let referrers: Vec<_> = referrers.into_iter().map(|(_, referrer)| referrer).collect();
+    let resources =
+        referrers.iter().map(|it| Some(&*it.resource)).chain(targets.iter().map(|it| it.resource.as_deref()));
     let resources: Vec<_> = resources.collect();
-    let resources: Vec<_> = resources.iter().map(Option::as_deref).collect();
     let id = PlanId(fingerprint(&(&policy.metadata.name, &spec_hash, &spec.namespace_selector, resources)));
     let mut referrer_kinds = history.map(|history| history.referrer_kinds.clone()).unwrap_or_default();
     referrer_kinds.extend(referrers.iter().map(|referrer| referrer.resource.kind.to_string()));
-    let kinds =
-        policy.guarded_kinds().into_iter().chain(spec.targets().map(|target| target.kind.resolve().0));
-    let guardable = kinds.filter_map(|kind| match catalog.find(kind, None) {
-        Presence::Served(served) => Some((kind, Some(served.resource))),
-        Presence::Unreadable => Some((kind, None)),
-        Presence::Absent => None,
-    });
-    let guardable = guardable.collect();
     Compiled {
         plan: Arc::new(Plan {
             id,
@@ -119,11 +108,22 @@ pub fn compile(policy: &ReferencePolicy, catalog: &Catalog, schemas: Option<&Sch
             references,
             targets,
         }),
-        guardable,
+        guardable: guardable(policy, catalog),
         problems: compiler.problems,
         warnings: compiler.warnings,
+        hints: compiler.hints,
         validated: Validated { spec_hash, referrer_kinds },
     }
+}
+
+fn guardable(policy: &ReferencePolicy, catalog: &Catalog) -> BTreeMap<Kind, Option<Resource>> {
+    let kinds = policy.guarded_kinds().into_iter().chain(policy.spec.target_kinds());
+    let found = kinds.filter_map(|kind| match catalog.find(kind, None) {
+        Presence::Served(served) => Some((kind, Some(served.resource))),
+        Presence::Unreadable => Some((kind, None)),
+        Presence::Absent => None,
+    });
+    found.collect()
 }
 
 struct Compiler<'a> {
@@ -133,6 +133,7 @@ struct Compiler<'a> {
     history: Option<&'a Validated>,
     problems: Vec<Problem>,
     warnings: Vec<Problem>,
+    hints: Vec<Problem>,
 }
 
 /// A part of the spec that could not be compiled. Its problem has been recorded.
@@ -151,6 +152,18 @@ impl Compiler<'_> {
     fn expression(&mut self, field: &str, source: Option<&String>) -> Result<Option<Expression>, Broken> {
         let compiled = source.map(|source| Expression::compile(source)).transpose();
         compiled.map_err(|error| self.refuse(Reason::InvalidExpression, field, error))
+    }
+
+    /// Those that work, each with its field, and whether some kind is not installed.
+    fn referrers(&mut self) -> (Vec<(String, Referrer)>, bool) {
+        let (mut referrers, mut lacks_a_kind) = (Vec::new(), false);
+        for (number, spec) in self.spec.referrers.iter().enumerate() {
+            let field = format!("spec.referrers[{number}]");
+            let resolved = self.referrer_kind(&field, &spec.kind);
+            lacks_a_kind |= resolved == Resolved::Absent;
+            referrers.extend(self.referrer(&field, spec, resolved).map(|referrer| (field, referrer)));
+        }
+        (referrers, lacks_a_kind)
     }
 
     fn referrer(&mut self, field: &str, spec: &ReferrerSpec, resolved: Resolved) -> Option<Referrer> {
@@ -222,51 +235,6 @@ impl Compiler<'_> {
             self.refuse(Reason::InvalidExpression, "spec.deleteUnreferencedAfter", message);
         }
         wait
-    }
-
-    fn check_fit(
-        &mut self,
-        schemas: &Schemas,
-        fields: &[String],
-        referrers: &[Referrer],
-        references: &[Reference],
-    ) {
-        // With a path or expression missing, positions are off and "no path fits" would mislead.
-        if self.problems.iter().any(|it| matches!(it.reason, Reason::InvalidPath | Reason::InvalidExpression))
-        {
-            return;
-        }
-        let mut candidates = Vec::new();
-        for (field, referrer) in fields.iter().zip(referrers) {
-            let (resource, kind): (Resource, _) = (referrer.resource, referrer.resource.kind);
-            let fitted_before = self.history.is_some_and(|it| it.referrer_kinds.contains(&kind.to_string()));
-            match schemas.get(&resource.api_path()).and_then(|document| document.cursor(resource)) {
-                Some(top) => {
-                    let start =
-                        referrer.root.as_ref().map_or_else(|| Ok(top.clone()), |root| top.follow(root));
-                    candidates.push(fit::Candidate { field: field.clone(), kind, start, fitted_before });
-                }
-                None if fitted_before => {}
-                None => {
-                    let message = format!("waiting for the API server to publish the schema of {kind}");
-                    self.refuse(Reason::Reconciling, field, message);
-                }
-            }
-        }
-        let mut paths = Vec::new();
-        for (number, reference) in references.iter().enumerate() {
-            for (position, source) in reference.sources.iter().enumerate() {
-                if let Source::Path(path) = source {
-                    paths.push((format!("spec.references[{number}].paths[{position}]"), path));
-                }
-            }
-        }
-        let has_expression = self.spec.references.iter().any(|reference| reference.expression.is_some());
-        let all_kinds_known = candidates.len() == self.spec.referrers.len();
-        for finding in fit::check(&candidates, &paths, has_expression, all_kinds_known) {
-            if finding.caused_by_upgrade { &mut self.warnings } else { &mut self.problems }
-                .push(finding.problem);
-        }
     }
 }
 

@@ -147,6 +147,18 @@ impl<'a> Cursor<'a> {
         Err(Misfit { depth: path.segments().len(), message })
     }
 
+    /// Whether `path` takes the `name` out of an object that also declares a `namespace`.
+    pub fn drops_a_namespace(&self, path: &Path) -> bool {
+        let Some((Segment::Selector(Selector::Name(last)), before)) = path.segments().split_last() else {
+            return false;
+        };
+        let is_own_name =
+            matches!(before.last(), Some(Segment::Selector(Selector::Name(key))) if key == "metadata");
+        last == "name"
+            && !is_own_name
+            && self.walk(before, String::new()).is_ok_and(|it| it.keys().contains(&"namespace"))
+    }
+
     fn walk(&self, segments: &[Segment], mut so_far: String) -> Result<Self, Misfit> {
         let mut cursor = self.clone();
         for (depth, segment) in segments.iter().enumerate() {
@@ -168,7 +180,7 @@ impl<'a> Cursor<'a> {
             cursor = cursor.moved_to(reached.into_iter().flat_map(|branch: Self| branch.at));
             so_far = match path::selectors(segment) {
                 [Selector::Name(key)] if descends => format!("{so_far}..{key}"),
-                [Selector::Name(key)] => path::join(&so_far, key),
+                [Selector::Name(key)] => path::member(&so_far, key),
                 _ => format!("{so_far}[*]"),
             };
         }
@@ -211,7 +223,7 @@ impl<'a> Cursor<'a> {
         let advice = if let Some(meant) = closest(key, self.keys()) {
             format!("did you mean `{meant}`?")
         } else if self.at.iter().all(|schema| schema.items.is_some()) {
-            format!("it is a list, so write `{so_far}[*].{key}`")
+            format!("it is a list, so write `{}`", path::member(&format!("{so_far}[*]"), key))
         } else if self.keys().next().is_none() {
             "it has no fields, so end the path there".into()
         } else {

@@ -18,7 +18,7 @@ use self::{metadata::Metadata, reference::Gatherer};
 use crate::{
     api::{Key, Resource},
     compile::{
-        Plan, PlanId, Referrer, Slot, Source,
+        Path, Plan, PlanId, Referrer, Slot, Source,
         cel::Input,
         fields::{self, Fields, Trail, trail},
     },
@@ -180,7 +180,7 @@ impl Duty {
             trails.push(trail(&["metadata", "labels"]));
         }
         for (_, rule) in self.rules() {
-            let (root, exact) = rule.root.as_ref().map_or((Trail::new(), true), crate::compile::Path::trail);
+            let (root, exact) = rule.root.as_ref().map_or((Trail::new(), true), Path::trail);
             trails.extend(self.sources().filter_map(|source| match source {
                 Source::Path(path) if exact => Some([root.clone(), path.trail().0].concat()),
                 Source::Path(_) => Some(root.clone()),

@@ -188,6 +188,12 @@ impl Index {
         self.feed(*self.target_feeds.get(&kind)?)
     }
 
+    /// The version through which to write to a target, which need not be the one that is watched.
+    pub fn writable(&self, kind: Kind) -> Option<Resource> {
+        let known = self.policies_for(kind).flat_map(|policy| &policy.writable).find(|it| it.kind == kind);
+        known.or_else(|| self.target_feeds.get(&kind)).copied()
+    }
+
     pub fn is_target_feed(&self, resource: Resource) -> bool {
         self.target_feeds.get(&resource.kind) == Some(&resource)
     }

@@ -16,6 +16,8 @@ pub struct Policy {
     pub guarded: BTreeSet<Kind>,
     /// Those of `guarded` that the cluster serves. They are watched even if the plan has dropped them.
     pub guarded_resources: BTreeSet<Resource>,
+    /// Each kind that it guards or names as a target, at the version to write through.
+    pub writable: BTreeSet<Resource>,
     /// The target kinds that its spec names, whether or not it compiles.
     pub named: BTreeSet<Kind>,
     /// It was deleted. It protects nothing new, and keeps only what is already held.
@@ -34,7 +36,8 @@ impl Policy {
             plan: None,
             guarded: object.guarded_kinds(),
             guarded_resources: BTreeSet::new(),
-            named: object.spec.targets().map(|target| target.kind.resolve().0).collect(),
+            writable: BTreeSet::new(),
+            named: object.spec.target_kinds().collect(),
             draining: object.is_deleted(),
             paused: true,
             ready: false,
@@ -45,16 +48,17 @@ impl Policy {
     /// It goes on protecting by `earlier`, its last right plan, or else by the parts that still work.
     pub fn checked(object: &ReferencePolicy, compiled: &Compiled, earlier: Option<&Arc<Plan>>) -> Self {
         let mut policy = Self::unchecked(object);
-        let resources =
-            policy.guarded.iter().filter_map(|kind| compiled.guardable.get(kind).copied().flatten());
-        policy.guarded_resources = resources.collect();
+        policy.writable = compiled.guardable.values().flatten().copied().collect();
+        policy.guarded_resources =
+            policy.writable.iter().filter(|it| policy.guarded.contains(&it.kind)).copied().collect();
         policy.ready = compiled.problems.is_empty();
         let was_valid = object.validated().is_some() || earlier.is_some();
         policy.paused = !policy.ready && was_valid;
         if policy.ready {
             policy.plan = Some(Arc::clone(&compiled.plan));
         } else if was_valid {
-            policy.plan = Some(Arc::clone(earlier.unwrap_or(&compiled.plan)));
+            policy.plan =
+                Some(Arc::clone(earlier.filter(|plan| plan.marks_targets()).unwrap_or(&compiled.plan)));
         }
         policy
     }
@@ -100,6 +104,6 @@ impl PartialEq for Policy {
         let flags = |policy: &Self| (policy.draining, policy.paused, policy.ready);
         (plan(self), flags(self), &self.name) == (plan(other), flags(other), &other.name)
             && (&self.guarded, &self.named) == (&other.guarded, &other.named)
-            && self.guarded_resources == other.guarded_resources
+            && (&self.guarded_resources, &self.writable) == (&other.guarded_resources, &other.writable)
     }
 }

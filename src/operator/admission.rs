@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 
 use super::{Context, Policies, Scene, mirror::Mirror, retry::Retry};
 use crate::{
-    api::{Kind, Resource},
+    api::{
+        Kind, Resource,
+        marks::{DENY_DELETE_RULE, KEEP_FINALIZER_RULE, WARN_DELETE_RULE},
+    },
     cluster::{Error, Precondition},
     index::{Health, Update},
 };
@@ -21,12 +24,11 @@ use crate::{
 type Rule = PartialObjectMeta<ValidatingAdmissionPolicy>;
 type Binding = ValidatingAdmissionPolicyBinding;
 
-const DENY: &str = "refguard-deny-delete";
 /// Each admission policy, with the operation that it looks at and what a violation does.
 const RULES: [(&str, &str, &str); 3] = [
-    (DENY, "DELETE", "Deny"),
-    ("refguard-warn-delete", "DELETE", "Warn"),
-    ("refguard-keep-finalizer", "UPDATE", "Deny"),
+    (DENY_DELETE_RULE, "DELETE", "Deny"),
+    (WARN_DELETE_RULE, "DELETE", "Warn"),
+    (KEEP_FINALIZER_RULE, "UPDATE", "Deny"),
 ];
 const LABEL: (&str, &str) = ("app.kubernetes.io/name", "refguard");
 /// The API server reloads admission policies once a second.
@@ -73,7 +75,7 @@ impl Admission {
                 if let Err(error) = &outcome {
                     tracing::warn!(binding = name, %error, "cannot write the admission binding");
                 }
-                if name == DENY {
+                if name == DENY_DELETE_RULE {
                     self.failure = outcome.err();
                 }
                 // Also after a success, which leaves the watch time to show it.
@@ -88,7 +90,7 @@ impl Admission {
                 return Denial::Missing(format!("admission policies cannot be read: {}", failure.message));
             }
         }
-        if self.rules.is_synced() && !self.rules.objects.contains_key(DENY) {
+        if self.rules.is_synced() && !self.rules.objects.contains_key(DENY_DELETE_RULE) {
             return Denial::Missing("run `refguard manifests admission | kubectl apply -f -`".to_owned());
         }
         if kinds
@@ -97,9 +99,9 @@ impl Admission {
         {
             return Denial::Active;
         }
-        self.failure
-            .as_ref()
-            .map_or(Denial::Pending, |error| Denial::Missing(format!("cannot bind {DENY}: {error}")))
+        self.failure.as_ref().map_or(Denial::Pending, |error| {
+            Denial::Missing(format!("cannot bind {DENY_DELETE_RULE}: {error}"))
+        })
     }
 
     pub fn tend(&mut self, scene: &Scene<'_>, policies: &Policies) {
@@ -109,14 +111,18 @@ impl Admission {
         }
         for (name, operation, action) in RULES {
             let rule = self.rules.objects.get(name);
-            let served = scene.index.policies().iter().filter(|it| name != DENY || policies.denies(&it.name));
+            let served = scene
+                .index
+                .policies()
+                .iter()
+                .filter(|it| name != DENY_DELETE_RULE || policies.denies(&it.name));
             let resources = served.flat_map(|policy| &policy.guarded_resources).filter(|_| rule.is_some());
             let resources: BTreeSet<_> = resources.copied().collect();
             let wanted =
                 rule.filter(|_| !resources.is_empty()).map(|it| binding(it, &resources, operation, action));
             let actual = self.bindings.objects.get(name);
             let is_right = wanted.as_ref().map(|it| &it["spec"]) == actual.map(|it| json!(it.spec)).as_ref();
-            if name == DENY && (is_right || actual.is_none()) {
+            if name == DENY_DELETE_RULE && (is_right || actual.is_none()) {
                 let bound = resources.iter().filter(|_| is_right).map(|resource| resource.kind);
                 self.denied_since =
                     bound.map(|kind| (kind, *self.denied_since.get(&kind).unwrap_or(&scene.now))).collect();

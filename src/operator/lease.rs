@@ -122,11 +122,17 @@ impl Campaign {
     }
 
     async fn hand_over(&self) -> Result<(), Error> {
-        let Some(mut lease) = self.read().await? else { return Ok(()) };
-        if lease.spec.as_mut().and_then(|spec| spec.holder_identity.take()).as_ref() != Some(&self.identity) {
-            return Ok(());
+        while let Some(mut lease) = self.read().await?
+            && lease.spec.as_mut().and_then(|spec| spec.holder_identity.take()).as_ref()
+                == Some(&self.identity)
+        {
+            match self.write(Method::PUT, NAME, lease).await {
+                // The renewal that was cancelled may have landed meanwhile.
+                Err(error) if error.is_overtaken() => {}
+                outcome => return outcome,
+            }
         }
-        self.write(Method::PUT, NAME, lease).await
+        Ok(())
     }
 
     async fn read(&self) -> Result<Option<Lease>, Error> {

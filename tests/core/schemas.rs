@@ -1,6 +1,6 @@
 //! Paths against OpenAPI schemas.
 
-use refguard::compile::{Schemas, compile};
+use refguard::compile::{Compiled, Schemas, compile};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -24,7 +24,7 @@ pub fn fields(properties: &Value) -> Value {
     json!({"type": "object", "properties": properties})
 }
 
-fn problems(changes: &Value) -> Vec<String> {
+fn compiled(changes: &Value) -> Compiled {
     let text = json!({"type": "string"});
     let volume = fields(&json!({"type": text, "secret": fields(&json!({"secretName": text}))}));
     let spec = fields(&json!({
@@ -32,13 +32,17 @@ fn problems(changes: &Value) -> Vec<String> {
         "replicas": {"type": "integer"},
         "names": {"type": "array", "items": text},
         "owner": fields(&json!({"name": text})),
+        "vault": fields(&json!({"name": text, "namespace": text})),
         "volumes": {"type": "array", "items": volume},
         "byRole": {"type": "object", "additionalProperties": fields(&json!({"key": text}))},
         "values": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
         "tree": {"allOf": [{"$ref": "#/components/schemas/Tree"}]},
     }));
-    let compiled = compile(&policy("p", changes), &catalog(), Some(&schemas(&spec)));
-    compiled.problems.iter().map(ToString::to_string).collect()
+    compile(&policy("p", changes), &catalog(), Some(&schemas(&spec)))
+}
+
+fn problems(changes: &Value) -> Vec<String> {
+    compiled(changes).problems.iter().map(ToString::to_string).collect()
 }
 
 fn of_path(path: &str) -> Vec<String> {
@@ -77,6 +81,7 @@ fn a_misfit_says_how_to_mend_it() {
         ),
         ("tokne", "no field `tokne` at the start of the path; did you mean `token`?"),
         ("volumes.secret", "no field `secret` under `volumes`; it is a list, so write `volumes[*].secret`"),
+        ("volumes['a-b']", "no field `a-b` under `volumes`; it is a list, so write `volumes[*]['a-b']`"),
         ("token.name", "no field `name` under `token`; it has no fields, so end the path there"),
         ("owner[0]", "`owner` is not a list; drop the brackets after it"),
         ("replicas", "`replicas` is not a string, so it cannot name an object"),
@@ -107,4 +112,16 @@ fn each_path_must_fit_some_kind_and_each_kind_some_path() {
     assert_eq!(problems(&with_expression), [""; 0]);
     let wrong_root = json!({"referrers/0/root": "spce", "references/0/paths": ["token"]});
     assert!(problems(&wrong_root)[0].starts_with("spec.referrers[0].root: no field `spce`"));
+}
+
+#[test]
+fn a_name_that_is_taken_from_beside_its_namespace_gets_a_hint() {
+    let hints = |path: &str, namespace: Option<&str>| {
+        compiled(&json!({"references/0/paths": [path], "references/0/namespace": namespace})).hints.len()
+    };
+    assert_eq!(hints("spec.vault.name", None), 1);
+    assert_eq!(
+        [hints("spec.vault", None), hints("spec.owner.name", None), hints("spec.vault.name", Some("a"))],
+        [0; 3]
+    );
 }

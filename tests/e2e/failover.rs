@@ -83,6 +83,9 @@ fn a_leader_that_is_stopped_hands_over_before_its_lease_expires() {
     assert!(!standby.leads());
 
     let waiting = standby.proxy.inject(On::resource("leases"), Fault::Status(500));
+    // As if a renewal that the signal cancels had landed between its read and its write.
+    let resigning = On::resource("leases").verb("update").when(|it| !it.body.contains("holderIdentity"));
+    let _overtaken = leader.proxy.inject(resigning.times(1), Fault::Status(409));
     leader.operator.signal(Signal::TERM).unwrap();
     assert!(leader.operator.exit().unwrap().success());
     // Only a hand-over can now let the standby in.

@@ -8,6 +8,7 @@
 mod support;
 
 mod admission;
+mod api_server;
 mod argo_cd;
 mod broker_accounts;
 mod cli;

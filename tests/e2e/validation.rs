@@ -151,13 +151,19 @@ fn a_policy_recovers_by_itself_once_its_kind_and_its_rights_arrive() {
     let read = [rule("test.example", "apps", "list watch"), rule("", "secrets", "list watch")];
     world.restrict_operator(&read);
     let _operator = world.operator(&[]);
-    let policy = world.put(&POLICY.named("apps"), spec(APP, "spec.secret", SECRET));
+    let enforcing = spec(APP, "spec.secret", SECRET);
+    let policy = world.put(&POLICY.named("apps"), merged(enforcing.clone(), json!({"mode": "Audit"})));
     assert_mentions(&world.not_ready(&policy, "KindNotFound"), &["App"]);
 
     world.define(APP);
-    assert_mentions(&world.not_ready(&policy, "Forbidden"), &["`patch` on `secrets`"]);
+    world.ready(&policy);
     let secret = world.secret("default", "db");
     world.put(&APP.at("default", "app"), json!({"secret": "db"}));
+    world.counts(&policy, &[("protected", 1)]);
+    world.put(&policy, enforcing);
+    assert_mentions(&world.not_ready(&policy, "Forbidden"), &["`patch` on `secrets`"]);
+    // What was only audited must not pass for protected.
+    world.counts(&policy, &[("protected", 0)]);
 
     world.restrict_operator(&[&read[..], &[rule("", "secrets", "patch")]].concat());
     world.ready(&policy);

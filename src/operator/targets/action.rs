@@ -10,7 +10,7 @@ use crate::{
         Key, Name, Resource,
         marks::{HELD, HELD_BY, Marks},
     },
-    cluster::{Error, Precondition},
+    cluster::{Cluster, Error, Precondition},
     decide::Basis,
     extract::Record,
     operator::{Context, events::Subject},
@@ -97,11 +97,7 @@ impl Write {
                 cluster.set_finalizers(&object, marks.applied_to(&self.record.finalizers)).await?;
             }
             Action::Delete(_) => cluster.delete(&object).await?,
-            Action::Label(text) => {
-                let marks =
-                    json!({"labels": {HELD: text.as_ref().map(|_| "true")}, "annotations": {HELD_BY: text}});
-                cluster.patch_metadata::<IgnoredAny>(&object, marks).await?;
-            }
+            Action::Label(text) => label(cluster, &object, text.as_deref()).await?,
         }
         self.report(context);
         Ok(())
@@ -131,4 +127,15 @@ impl Write {
             Action::Label(_) => {}
         }
     }
+}
+
+async fn label(cluster: &Cluster, object: &Precondition, text: Option<&str>) -> Result<(), Error> {
+    let labels = json!({HELD: text.map(|_| "true")});
+    let both = json!({"labels": labels, "annotations": {HELD_BY: text}});
+    let Err(error) = cluster.patch_metadata::<IgnoredAny>(object, both).await else { return Ok(()) };
+    // Its annotations may be full. The label matters more: the admission policy goes by it.
+    if error.is_invalid() {
+        cluster.patch_metadata::<IgnoredAny>(object, json!({"labels": labels})).await?;
+    }
+    Err(error)
 }

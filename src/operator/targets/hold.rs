@@ -17,7 +17,7 @@ use crate::{
 
 const LABEL_AFTER: Duration = Duration::from_secs(2);
 const RELABEL_AFTER: Duration = Duration::from_secs(5);
-/// RBAC refuses a label on some kinds for good.
+/// RBAC refuses a label on some kinds for good, and an object may have no room for an annotation.
 const RELABEL_AFTER_REFUSAL: Duration = Duration::from_mins(10);
 const WARN_AGAIN_AFTER: Duration = Duration::from_secs(30);
 
@@ -63,7 +63,7 @@ impl Hold {
     pub fn labelled(&mut self, outcome: &Result<(), Error>, now: Instant, retry_after: Duration) {
         let pause = match outcome {
             Ok(()) => RELABEL_AFTER,
-            Err(error) if error.code() == Some(403) => RELABEL_AFTER_REFUSAL,
+            Err(error) if error.code() == Some(403) || error.is_invalid() => RELABEL_AFTER_REFUSAL,
             Err(_) => retry_after,
         };
         self.label_at = now + pause;

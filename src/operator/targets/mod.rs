@@ -94,9 +94,8 @@ struct Target<'a> {
 
 impl<'a> Target<'a> {
     fn find(index: &'a Index, key: &'a Key) -> Option<Self> {
-        let feed = index.target_feed(key.kind)?;
-        let record = feed.get(key)?;
-        Some(Self { subject: Subject { resource: feed.reader.resource, key, uid: &record.uid }, record })
+        let record = index.target(key)?;
+        Some(Self { subject: Subject { resource: index.writable(key.kind)?, key, uid: &record.uid }, record })
     }
 }
 

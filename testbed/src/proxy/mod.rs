@@ -38,6 +38,8 @@ use crate::{
 pub enum Fault {
     /// Answers with this code and forwards nothing. An open watch ends, so that it asks again.
     Status(u16),
+    /// Answers 429 with `Retry-After: 1`, and forwards nothing. An open watch goes on.
+    Throttle,
     /// Closes the connection and forwards nothing.
     Cut,
     /// Forwards the request, and closes the connection halfway through the response.

@@ -40,13 +40,17 @@ async fn relay(shared: Arc<Shared>, incoming: http::Request<Incoming>) -> Result
     let body = body.collect().await?.to_bytes();
     let request = shared.record(Request::parse(&head, &body));
 
-    let on_arrival = |fault| matches!(fault, Fault::Status(_) | Fault::Cut | Fault::Hold);
+    let on_arrival = |fault| matches!(fault, Fault::Status(_) | Fault::Throttle | Fault::Cut | Fault::Hold);
     while let Some(rule) = shared.strike(&request, on_arrival) {
         match rule.fault {
             Fault::Status(code) => {
                 let response =
                     Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
                 return Ok(response.body(whole(status(code).to_string().into()))?);
+            }
+            Fault::Throttle => {
+                let response = Response::builder().status(429).header(header::RETRY_AFTER, "1");
+                return Ok(response.body(whole(status(429).to_string().into()))?);
             }
             Fault::Hold => shared.lifted(&rule).await,
             _ => bail!("cut"),

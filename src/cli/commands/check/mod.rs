@@ -95,7 +95,8 @@ fn as_applied(written: &ReferencePolicy, stored: &mut Vec<ReferencePolicy>) -> (
 impl Findings {
     fn add(&mut self, source: &Source, compiled: &Compiled, standing: Standing) {
         self.problems.extend(compiled.problems.iter().map(|problem| source.locate(problem)));
-        self.warnings.extend(compiled.warnings.iter().map(|warning| source.locate(warning)));
+        self.warnings
+            .extend(compiled.warnings.iter().chain(&compiled.hints).map(|warning| source.locate(warning)));
         if compiled.problems.is_empty() {
             let (name, place, mode) =
                 (source.policy.name_any(), source.document.place(""), source.policy.spec.mode);

@@ -1,17 +1,18 @@
 //! JSONPath, in the spellings that Kubernetes users know.
 
+mod filter;
+
 use jsonpath_rust::{
     parser::{
-        model::{
-            Comparable, Filter, FilterAtom, FnArg, JpQuery, Segment, Selector, SingularQuery,
-            SingularQuerySegment, Test, TestFunction,
-        },
+        model::{JpQuery, Segment, Selector},
         parse_json_path,
     },
     query::{QueryRef, js_path_process},
 };
 use serde_json::Value;
 
+pub(super) use self::filter::queries;
+use self::filter::{Parts, filters};
 use super::fields::{Step, Trail};
 
 const MAX_SEGMENTS: usize = 32;
@@ -119,6 +120,13 @@ pub fn join(root: &str, path: &str) -> String {
     format!("{root}{dot}{path}")
 }
 
+/// `path` continued to one key, in a spelling that parses.
+pub fn member(path: &str, key: &str) -> String {
+    let is_plain = !key.starts_with(|c: char| c.is_ascii_digit())
+        && key.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_plain { join(path, key) } else { format!("{path}['{key}']") }
+}
+
 /// How deep the brackets outside quotes go.
 fn nesting(text: &str) -> usize {
     let (mut depth, mut deepest, mut quote) = (0_usize, 0, None);
@@ -166,97 +174,6 @@ pub(super) fn selectors(segment: &Segment) -> &[Selector] {
         Segment::Descendant(inner) => selectors(inner),
         Segment::Selector(selector) => std::slice::from_ref(selector),
         Segment::Selectors(selectors) => selectors,
-    }
-}
-
-/// Each filter in these segments, at any depth.
-fn filters(segments: &[Segment]) -> Vec<&Filter> {
-    let all = segments.iter().flat_map(selectors);
-    all.filter_map(|selector| if let Selector::Filter(filter) = selector { Some(filter) } else { None })
-        .collect()
-}
-
-/// A path inside a filter.
-pub(super) struct Query {
-    /// It, or a filter within it, starts at `$` rather than `@`.
-    pub absolute: bool,
-    pub segments: Vec<Segment>,
-}
-
-pub(super) fn queries(filter: &Filter) -> Vec<Query> {
-    Parts::of(filter).queries
-}
-
-#[derive(Default)]
-struct Parts {
-    queries: Vec<Query>,
-    unknown_function: Option<String>,
-    filters_current: bool,
-}
-
-impl Parts {
-    fn of(filter: &Filter) -> Self {
-        let mut parts = Self::default();
-        parts.filter(filter);
-        parts
-    }
-
-    fn filter(&mut self, filter: &Filter) {
-        match filter {
-            Filter::Or(all) | Filter::And(all) => all.iter().for_each(|filter| self.filter(filter)),
-            Filter::Atom(FilterAtom::Filter { expr, .. }) => self.filter(expr),
-            Filter::Atom(FilterAtom::Test { expr, .. }) => self.test(expr),
-            Filter::Atom(FilterAtom::Comparison(comparison)) => {
-                let (left, right) = comparison.vals();
-                self.comparable(left);
-                self.comparable(right);
-            }
-        }
-    }
-
-    fn comparable(&mut self, comparable: &Comparable) {
-        let (absolute, steps) = match comparable {
-            Comparable::Literal(_) => return,
-            Comparable::Function(function) => return self.function(function),
-            Comparable::SingularQuery(SingularQuery::Current(steps)) => (false, steps),
-            Comparable::SingularQuery(SingularQuery::Root(steps)) => (true, steps),
-        };
-        let segments = steps.iter().map(|step| match step {
-            SingularQuerySegment::Index(index) => Segment::Selector(Selector::Index(*index)),
-            SingularQuerySegment::Name(name) => Segment::Selector(Selector::Name(name.clone())),
-        });
-        self.queries.push(Query { absolute, segments: segments.collect() });
-    }
-
-    fn test(&mut self, test: &Test) {
-        let (absolute, segments) = match test {
-            Test::Function(function) => return self.function(function),
-            Test::AbsQuery(query) => (true, &query.segments),
-            Test::RelQuery(segments) => {
-                self.filters_current |= !filters(segments.get(..1).unwrap_or_default()).is_empty();
-                (filters(segments).into_iter().flat_map(queries).any(|query| query.absolute), segments)
-            }
-        };
-        self.queries.push(Query { absolute, segments: segments.clone() });
-    }
-
-    fn function(&mut self, function: &TestFunction) {
-        let arguments = match function {
-            TestFunction::Custom(name, _) => {
-                self.unknown_function = Some(name.clone());
-                return;
-            }
-            TestFunction::Length(one) => vec![one.as_ref()],
-            TestFunction::Value(one) | TestFunction::Count(one) => vec![one],
-            TestFunction::Search(one, other) | TestFunction::Match(one, other) => vec![one, other],
-        };
-        for argument in arguments {
-            match argument {
-                FnArg::Literal(_) => {}
-                FnArg::Test(test) => self.test(test),
-                FnArg::Filter(filter) => self.filter(filter),
-            }
-        }
     }
 }
 
