@@ -6,6 +6,7 @@ use std::{fmt, ops::Deref};
 use compact_str::CompactString;
 use internment::{ArcIntern, Intern};
 use serde::{Deserialize, Serialize, Serializer};
+use shell_quote::{Bash, QuoteRefExt};
 
 pub type Name = CompactString;
 
@@ -140,6 +141,15 @@ impl Key {
     /// As kubectl prints and reads it: `secret/db`, `deployment.apps/web`.
     pub fn kubectl_name(&self) -> String {
         format!("{}/{}", self.kind.to_string().to_lowercase(), self.name)
+    }
+
+    /// What names it on a command line, safe to paste into a shell. RBAC names may hold nearly any character.
+    pub fn as_arguments(&self) -> String {
+        let quoted = |word: &str| -> String { word.as_bytes().quoted(Bash) };
+        match self.namespace.as_str() {
+            "" => quoted(&self.kubectl_name()),
+            namespace => format!("{} -n {}", quoted(&self.kubectl_name()), quoted(namespace)),
+        }
     }
 
     /// The Namespace object that this one lives in.

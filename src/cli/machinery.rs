@@ -7,12 +7,15 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicyBindin
 use serde::de::IgnoredAny;
 
 use crate::{
-    api::{Key, Resource, marks::DRAIN},
+    api::{
+        Key, Resource,
+        marks::{DENY_DELETE_RULE, DRAIN, KEEP_FINALIZER_RULE, WARN_DELETE_RULE},
+    },
     cluster::{Call, Cluster, url},
     extract::Record,
 };
 
-const BINDINGS: [&str; 3] = ["refguard-deny-delete", "refguard-warn-delete", "refguard-keep-finalizer"];
+const BINDINGS: [&str; 3] = [DENY_DELETE_RULE, WARN_DELETE_RULE, KEEP_FINALIZER_RULE];
 
 /// Whether it is one of them, and still at work.
 pub fn is_machinery(key: &Key, record: &Record) -> bool {

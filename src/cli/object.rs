@@ -6,7 +6,7 @@ use clap::{Args, error::ErrorKind};
 use super::{output::printable, session::Session};
 use crate::{
     api::{Key, Resource},
-    compile::{Catalog, Served, closest},
+    compile::{Catalog, closest},
 };
 
 #[derive(Args)]
@@ -44,16 +44,17 @@ impl Typed<'_> {
         let typed = self.kind.to_lowercase();
         let (word, place) =
             typed.split_once('.').map_or((&*typed, None), |(word, place)| (word, Some(place)));
-        let is_there = |served: &&Served| {
-            let (group, version) = (served.resource.kind.group(), &served.resource.version);
-            place.is_none_or(|place| place == group || place == format!("{version}.{group}"))
+        let is_there = |it: &Resource| {
+            place.is_none_or(|place| {
+                place == it.kind.group() || place == format!("{}.{}", it.version, it.kind.group())
+            })
         };
-        let mut candidates = catalog.served.iter().filter(is_there);
-        let is_called =
-            |it: &&Served| it.resource.plural == word || it.resource.kind.name().eq_ignore_ascii_case(word);
-        let found = candidates.clone().find(is_called);
-        let found = found.or_else(|| candidates.find(|it| it.short_names.iter().any(|short| short == word)));
-        let resource = found.ok_or_else(|| self.unknown(word, catalog))?.resource;
+        // The start of a group will do too: `storageclass.storage`.
+        let is_near = |it: &Resource| {
+            place.is_some_and(|place| !place.is_empty() && it.kind.group().starts_with(place))
+        };
+        let found = called(word, catalog, is_there).or_else(|| called(word, catalog, is_near));
+        let resource = found.ok_or_else(|| self.unknown(word, catalog))?;
         let namespace = if resource.namespaced { &session.namespace } else { "" };
         Ok((resource, Key::new(resource.kind, namespace, self.name)))
     }
@@ -67,4 +68,14 @@ impl Typed<'_> {
             };
         anyhow!("the cluster serves no kind `{}`; {advice}", printable(self.kind))
     }
+}
+
+/// The first of the `eligible` resources with this plural or kind, or else with this short name.
+fn called(word: &str, catalog: &Catalog, eligible: impl Fn(&Resource) -> bool) -> Option<Resource> {
+    let all = || catalog.served.iter().filter(|it| eligible(&it.resource));
+    let in_full =
+        all().find(|it| it.resource.plural == word || it.resource.kind.name().eq_ignore_ascii_case(word));
+    in_full
+        .or_else(|| all().find(|it| it.short_names.iter().any(|short| short == word)))
+        .map(|it| it.resource)
 }

@@ -2,10 +2,9 @@
 
 use std::{ffi::OsStr, path::PathBuf};
 
-use clap::Args;
+use clap::{Args, error::ErrorKind};
 use shell_quote::{Bash, QuoteRefExt};
 
-use super::output::kubectl_name;
 use crate::{
     api::{Key, Span},
     cluster::Cluster,
@@ -33,6 +32,15 @@ pub struct Session {
 }
 
 impl Connection {
+    /// For a command that acts on the whole cluster. Whoever passes `-n` expects it to touch less.
+    pub async fn open_cluster_wide(self, command: &str) -> anyhow::Result<Session> {
+        if self.namespace.is_some() {
+            let usage = format!("`{command}` acts on every namespace, so it does not take --namespace\n");
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, usage).into());
+        }
+        self.open().await
+    }
+
     pub async fn open(self) -> anyhow::Result<Session> {
         let kubeconfig = self.kubeconfig.iter().map(|path| format!(" --kubeconfig {}", quoted(path)));
         let context = self.context.iter().map(|name| format!(" --context {}", quoted(name)));
@@ -56,22 +64,15 @@ impl Session {
     }
 
     pub fn kubectl_on(&self, verb: &str, key: &Key) -> String {
-        self.kubectl(&format!("{verb} {}", arguments(key)))
+        self.kubectl(&format!("{verb} {}", key.as_arguments()))
     }
 
     pub fn refguard_on(&self, verb: &str, key: &Key) -> String {
-        format!("{} {verb} {}{}", program(), arguments(key), self.flags)
+        format!("{} {verb} {}{}", program(), key.as_arguments(), self.flags)
     }
 }
 
-fn arguments(key: &Key) -> String {
-    match key.namespace.as_str() {
-        "" => quoted(kubectl_name(key)),
-        namespace => format!("{} -n {}", quoted(kubectl_name(key)), quoted(namespace)),
-    }
-}
-
-/// One word for a shell, in printable ASCII. RBAC names may hold nearly any character.
+/// One word for a shell, in printable ASCII.
 pub fn quoted(word: impl AsRef<OsStr>) -> String {
     word.as_ref().as_encoded_bytes().quoted(Bash)
 }

@@ -68,9 +68,10 @@ impl Cluster {
                 answering.insert(format!("{version}.{name}"));
             }
         }
-        let versioned = wanted.iter().filter_map(|kind| catalog.versions(*kind).nth(1));
-        let stored = try_join_all(versioned.map(|served| self.as_stored(served.resource))).await?;
-        catalog.stored.extend(stored.into_iter().flatten());
+        let versioned = wanted.iter().filter(|kind| catalog.versions(**kind).count() > 1);
+        let preferred = versioned.filter_map(|kind| catalog.versions(*kind).next());
+        let stored = try_join_all(preferred.map(|served| self.as_stored(served.resource))).await?;
+        catalog.stored.extend(stored);
         let missing = wanted.into_iter().filter(|kind| matches!(catalog.find(*kind, None), Presence::Absent));
         let groups: BTreeSet<_> = missing.map(Kind::group).collect();
         if !groups.is_empty() {
@@ -79,20 +80,22 @@ impl Cluster {
         Ok(catalog)
     }
 
-    /// The same kind at the version that its CRD stores, if it has one that the caller may read.
+    /// The same kind at the version that its CRD stores, if it has one that the caller may read. Else as it is.
     ///
     /// Any write through another version drops the fields which that version's schema lacks,
     /// even a patch of finalizers alone. Built-in kinds convert without loss.
-    pub async fn as_stored(&self, resource: Resource) -> Result<Option<Resource>, Error> {
+    pub async fn as_stored(&self, resource: Resource) -> Result<Resource, Error> {
         if !resource.kind.group().contains('.') {
-            return Ok(None);
+            return Ok(resource);
         }
         let versions = match self.definition(&resource.to_string()).await {
-            Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(None),
+            Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(resource),
             outcome => outcome?.versions,
         };
         let stored = versions.into_iter().find(|version| version.storage && version.served);
-        Ok(stored.map(|it| Resource::new(resource.kind, &it.name, &resource.plural, resource.namespaced)))
+        Ok(stored.map_or(resource, |it| {
+            Resource::new(resource.kind, &it.name, &resource.plural, resource.namespaced)
+        }))
     }
 
     async fn definition(&self, name: &str) -> Result<DefinitionSpec, Error> {

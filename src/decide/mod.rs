@@ -21,11 +21,10 @@ pub use doubt::Doubt;
 pub use leak::leaked_under;
 pub use sweep::{Owed, swept};
 
-pub use crate::index::{Holder, holders};
 use crate::{
     api::{Key, Mode, Name, marks::Marks},
     extract::Record,
-    index::Index,
+    index::{Index, holders},
 };
 
 #[derive(Clone, Debug, PartialEq)]

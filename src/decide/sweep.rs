@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use super::{Basis, Doubt, Need, Verdict, decide, doubt, holders};
+use super::{Basis, Doubt, Need, Verdict, decide, doubt};
 use crate::{
     api::{Key, Kind, Span},
     extract::Record,
-    index::{Index, Policy},
+    index::{Index, Policy, holders},
 };
 
 /// Why a kind must stay in a policy's `guardedKinds`.

@@ -14,17 +14,36 @@ fn a_target_named_at_a_version_that_is_not_stored_keeps_all_its_fields() {
     narrow["spec"]["versions"][0]["storage"] = false.into();
     crd["spec"]["versions"].as_array_mut().unwrap().push(narrow["spec"]["versions"][0].take());
     world.define_crd(&crd);
-    let _operator = world.operator(&[]);
+    let operator = world.operator(&[]);
     world.policy("widgets", spec(preferred, "spec.uses", preferred));
+    let [held, undeleted, released, cleared] = ["held", "undeleted", "released", "cleared"].map(|name| {
+        let target = world.put(&stored.at("default", name), json!({"added": "kept"}));
+        world.put(&stored.at("default", &format!("uses-{name}")), json!({"uses": name}));
+        world.protected(&target);
+        target
+    });
 
-    let target = world.put(&stored.at("default", "target"), json!({"added": "kept"}));
-    world.set_finalizers(&target, &[FOREIGN]);
-    let user = world.put(&stored.at("default", "user"), json!({"uses": "target"}));
-    world.hold(&target);
-    world.marked_held(&target);
-    world.delete(&user);
-    let released = world.until(&target, "is released", |it| !is_protected(it) && !is_marked_held(it));
-    assert_eq!(released["spec"], json!({"added": "kept"}));
+    world.set_finalizers(&held, &[IN_USE, FOREIGN]);
+    world.hold(&held);
+    world.marked_held(&held);
+    world.delete(&stored.at("default", "uses-held"));
+    world.until(&held, "is released", |it| !is_protected(it) && !is_marked_held(it));
+
+    world.hold(&undeleted);
+    drop(operator);
+    let folder = world.sandbox().path("");
+    for arguments in [
+        &["undelete", "widget/undeleted", "--yes", "--save-in", folder.to_str().unwrap()][..],
+        &["release", "widget/released", "--yes"],
+        &["release", "--all", "--yes"],
+    ] {
+        let output = world.cli(arguments);
+        assert_eq!(output.code, Some(0), "{output:#?}");
+    }
+    for target in [held, undeleted, released, cleared] {
+        world.assert_protected(&target, false);
+        assert_eq!(world.get(&target)["spec"], json!({"added": "kept"}), "{target:?}");
+    }
 }
 
 #[test]
@@ -83,6 +102,9 @@ fn an_object_whose_namespace_was_forced_away_says_how_to_free_it() {
 
     world.delete(&pod);
     assert_mentions(&world.degraded(&policy), &["forced/db", "`kubectl create namespace forced`"]);
+    let refused = world.cli(&["release", "secret/db", "-n", "forced", "--yes"]);
+    assert_eq!(refused.code, Some(1));
+    assert_mentions(&refused.stderr, &["`kubectl create namespace forced`"]);
     world.namespace("forced");
     world.gone(&secret);
 }

@@ -52,7 +52,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
-        let session = connection.open().await?;
+        let session = connection.open_cluster_wide("drain").await?;
         let mut outcome = self.consent.outcome();
         let policies = policies(&session.cluster).await?;
         let kind = Resource::of::<ReferencePolicy>().kind;

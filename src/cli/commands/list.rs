@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     api::{Key, Mode, Name, Span},
     cli::{
-        output::{Named, Output, Report, age, kubectl_name, say, table, warn},
+        output::{Named, Output, Report, age, say, table, warn},
         read::{Home, Reference, Resolution, View},
         session::Connection,
     },
@@ -181,7 +181,7 @@ impl Row for Target {
     fn cells(&self) -> Vec<String> {
         vec![
             self.object.0.namespace.to_string(),
-            kubectl_name(&self.object.0),
+            self.object.0.kubectl_name(),
             format!("{:?}{}", self.status, if self.deny { ",Deny" } else { "" }),
             self.referrers.map_or("<unknown>".to_owned(), |number| number.to_string()),
             match (self.policies.is_empty(), self.referrers) {
@@ -201,10 +201,10 @@ impl Row for Reference {
         let (Named(referrer), Named(target)) = (&self.referrer, &self.target);
         let is_elsewhere = !target.namespace.is_empty() && target.namespace != referrer.namespace;
         let place = if is_elsewhere { format!(" in {}", target.namespace) } else { String::new() };
-        let missing = kubectl_name(target) + &place;
+        let missing = target.kubectl_name() + &place;
         vec![
             referrer.namespace.to_string(),
-            kubectl_name(referrer),
+            referrer.kubectl_name(),
             missing,
             self.field.clone(),
             self.policy.to_string(),

@@ -37,7 +37,8 @@ impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(options) => {
-                operator::run(connection.open().await?.cluster, options).await.map(|()| ExitCode::SUCCESS)
+                let session = connection.open_cluster_wide("run").await?;
+                operator::run(session.cluster, options).await.map(|()| ExitCode::SUCCESS)
             }
             Self::Why(command) => command.execute(connection).await,
             Self::List(command) => command.execute(connection).await,

@@ -14,7 +14,7 @@ use crate::{
         marks::{AGGREGATE, SERVES},
     },
     cli::{
-        files::{Files, Source},
+        files::{Contents, Files, Source},
         output::{Format, conclude, warn},
         session::Connection,
     },
@@ -41,7 +41,7 @@ pub struct Command {
 
 impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
-        let (sources, mut faults) = self.files.policies()?;
+        let Contents { sources, mut faults, .. } = self.files.read()?;
         let mut catalog = Catalog::assumed(sources.iter().map(|source| &source.policy.spec));
         if !self.offline && faults.is_empty() {
             learn_plurals(&mut catalog, connection).await.unwrap_or_else(|error| {
@@ -96,8 +96,13 @@ async fn learn_plurals(assumed: &mut Catalog, connection: Connection) -> anyhow:
 fn role(sources: &[Source], access: &BTreeSet<(Resource, &str)>) -> ClusterRole {
     let policies = sources.iter().map(|source| source.policy.name_any()).collect_vec();
     let writes = sources.iter().any(|source| source.policy.spec.mode == Mode::Enforce);
-    // Another name for Audit, or going back to it would take away the rights that the clean-up needs.
-    let name = format!("refguard-{}{}", policies[0], if writes { "" } else { "-audit" });
+    let name = match policies[0].as_str() {
+        // Another name for Audit, or going back to it would take away the rights that the clean-up needs.
+        first if !writes => format!("refguard-{first}-audit"),
+        // `refguard-policies` is the role that gathers all the others.
+        "policies" => "refguard-policies-access".to_owned(),
+        first => format!("refguard-{first}"),
+    };
     let verbs =
         access.iter().map(|(it, verb)| ((it.kind.group(), it.plural.as_str()), *verb)).into_group_map();
     let alike = verbs.into_iter().map(|((group, plural), verbs)| {

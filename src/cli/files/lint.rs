@@ -1,5 +1,7 @@
-//! Checks a policy's shape against the CRD's own schema, as the API server would on an apply.
-//! The schema's CEL rules are left to [`crate::compile`], which enforces the same ones.
+//! Checks an object's shape against an OpenAPI schema, as the API server would on an apply.
+//!
+//! A fault never quotes a value, which could be a Secret's. The CEL rules in a policy's schema are
+//! left to [`crate::compile`], which enforces the same ones.
 
 use itertools::Itertools;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -7,16 +9,23 @@ use kube::CustomResourceExt;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::node::member;
-use crate::{api::ReferencePolicy, compile::closest};
+use super::{Document, node::member};
+use crate::{
+    api::{ReferencePolicy, Resource},
+    compile::closest,
+};
 
 /// A field, and what is wrong with it.
-pub type Fault = (String, String);
+type Fault = (String, String);
 
-pub struct Linter(Value);
+pub struct Linter {
+    schema: Value,
+    /// What a `$ref` points into.
+    openapi: Value,
+}
 
 impl Linter {
-    pub fn new() -> Self {
+    pub(super) fn of_policies() -> Self {
         let crd = json!(ReferencePolicy::crd());
         let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
         let mut metadata = json!(schemars::schema_for!(ObjectMeta));
@@ -24,61 +33,67 @@ impl Linter {
         metadata["properties"]["name"] = json!({
             "type": "string",
             "maxLength": 253,
-            "inWords": "be lowercase letters and digits, with `-` or `.` between them",
+            "description": "A name has lowercase letters and digits, with `-` or `.` between them.",
             "pattern": r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$",
         });
         let properties =
             json!({"apiVersion": {}, "kind": {}, "metadata": metadata, "spec": spec, "status": {}});
-        Self(json!({"type": "object", "required": ["metadata", "spec"], "properties": properties}))
+        let schema = json!({"type": "object", "required": ["metadata", "spec"], "properties": properties});
+        Self { schema, openapi: Value::Null }
     }
 
-    /// Also drops null members, as the API server does.
-    pub fn check(&self, object: &mut Value) -> Vec<Fault> {
-        let mut faults = Vec::new();
-        check(object, &self.0, "", &mut faults);
+    /// For a kind that the OpenAPI document of its group and version describes.
+    pub fn of(resource: Resource, openapi: Value) -> Option<Self> {
+        let kind = json!({"group": resource.kind.group(), "version": resource.version, "kind": resource.kind.name()});
+        let describes = |it: &&Value| {
+            it["x-kubernetes-group-version-kind"].as_array().is_some_and(|all| all.contains(&kind))
+        };
+        let schema = openapi["components"]["schemas"].as_object()?.values().find(describes)?.clone();
+        Some(Self { schema, openapi })
+    }
+
+    /// A line for each fault.
+    pub fn check(&self, document: &Document) -> Vec<String> {
+        let faults = self.faults(&document.value, &self.schema, "");
+        faults.iter().map(|(field, message)| document.fault(field, message)).collect()
+    }
+
+    fn faults(&self, value: &Value, schema: &Value, field: &str) -> Vec<Fault> {
+        // Kubernetes wraps a reference in `allOf` where it adds a description.
+        let reference = schema["$ref"].as_str().or_else(|| schema["allOf"][0]["$ref"].as_str());
+        let schema = reference.and_then(|it| self.openapi.pointer(it.strip_prefix('#')?)).unwrap_or(schema);
+        let own = wrong_type(value, schema)
+            .or_else(|| wrong_size(value, schema))
+            .or_else(|| wrong_text(value, schema));
+        match (own, value) {
+            (Some(message), _) => vec![(field.to_owned(), message)],
+            (None, Value::Array(items)) => (items.iter().enumerate())
+                .flat_map(|(number, item)| self.faults(item, &schema["items"], &format!("{field}[{number}]")))
+                .collect(),
+            (None, Value::Object(members)) => self.faults_among(members, schema, field),
+            (None, _) => Vec::new(),
+        }
+    }
+
+    fn faults_among(&self, members: &Map<String, Value>, schema: &Value, field: &str) -> Vec<Fault> {
+        let known = || schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+        let is_closed = known().next().is_some() && schema["x-kubernetes-preserve-unknown-fields"] != true;
+        let (mut faults, mut given) = (Vec::new(), Vec::new());
+        for (key, value) in members {
+            let (field, own) = (member(field, key), schema["properties"].get(key));
+            if own.is_none() && is_closed {
+                let meant = closest(key, known());
+                given.extend(meant);
+                faults.push((field, format!("unknown field; {}", suggest(meant, known()))));
+            } else if !value.is_null() {
+                given.push(key);
+                faults.extend(self.faults(value, own.unwrap_or(&schema["additionalProperties"]), &field));
+            }
+        }
+        let missing = words(&schema["required"]).filter(|key| !given.contains(key));
+        faults.extend(missing.map(|key| (member(field, key), "it is required".to_owned())));
         faults
     }
-}
-
-fn check(value: &mut Value, schema: &Value, field: &str, faults: &mut Vec<Fault>) {
-    if let Some(fault) =
-        wrong_type(value, schema).or_else(|| wrong_size(value, schema)).or_else(|| wrong_text(value, schema))
-    {
-        return faults.push((field.to_owned(), fault));
-    }
-    match value {
-        Value::Array(items) => {
-            for (number, item) in items.iter_mut().enumerate() {
-                check(item, &schema["items"], &format!("{field}[{number}]"), faults);
-            }
-        }
-        Value::Object(members) => check_members(members, schema, field, faults),
-        _ => {}
-    }
-}
-
-fn check_members(members: &mut Map<String, Value>, schema: &Value, field: &str, faults: &mut Vec<Fault>) {
-    let known = schema["properties"].as_object();
-    let mut misspelt = Vec::new();
-    members.retain(|key, value| !value.is_null() || known.is_some_and(|known| !known.contains_key(key)));
-    for (key, value) in members.iter_mut() {
-        let field = member(field, key);
-        match known.map(|known| known.get(key).ok_or(known)) {
-            None => check(value, &schema["additionalProperties"], &field, faults),
-            Some(Ok(schema)) => check(value, schema, &field, faults),
-            Some(Err(known)) => {
-                let meant = closest(key, known.keys().map(String::as_str));
-                misspelt.extend(meant);
-                faults.push((
-                    field,
-                    format!("unknown field; {}", suggest(meant, known.keys().map(String::as_str))),
-                ));
-            }
-        }
-    }
-    let missing =
-        words(&schema["required"]).filter(|key| !members.contains_key(*key) && !misspelt.contains(key));
-    faults.extend(missing.map(|key| (member(field, key), "it is required".to_owned())));
 }
 
 fn wrong_type(value: &Value, schema: &Value) -> Option<String> {
@@ -88,6 +103,7 @@ fn wrong_type(value: &Value, schema: &Value) -> Option<String> {
         "string" if value.is_number() || value.is_boolean() => "a string, so put it in quotes",
         "string" if !value.is_string() => "a string",
         "boolean" if !value.is_boolean() => "true or false, without quotes",
+        "integer" if !value.is_number() => "a number, without quotes",
         _ => return None,
     };
     Some(format!("it must be {expected}"))
@@ -112,14 +128,12 @@ fn wrong_size(value: &Value, schema: &Value) -> Option<String> {
 fn wrong_text(value: &Value, schema: &Value) -> Option<String> {
     let (text, choices) = (value.as_str()?, &schema["enum"]);
     if choices.is_array() && !words(choices).contains(&text) {
-        return Some(format!(
-            "unknown value `{text}`; {}",
-            suggest(closest(text, words(choices)), words(choices))
-        ));
+        return Some(format!("unknown value; {}", suggest(closest(text, words(choices)), words(choices))));
     }
     let pattern = Regex::new(schema["pattern"].as_str()?).ok()?;
-    let rule = || schema["inWords"].as_str().map_or_else(|| format!("match {pattern}"), str::to_owned);
-    (!pattern.is_match(text)).then(|| format!("`{text}` must {}", rule()))
+    let meaning = schema["description"].as_str().unwrap_or_default();
+    (!pattern.is_match(text))
+        .then(|| format!("it is not well formed. {}", meaning.split_whitespace().join(" ")))
 }
 
 fn suggest<'a>(meant: Option<&str>, mut choices: impl Iterator<Item = &'a str>) -> String {

@@ -14,7 +14,8 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use itertools::Itertools;
-pub use policies::Source;
+pub use lint::Linter;
+pub use policies::{Contents, Source};
 use serde_json::Value;
 use serde_saphyr::{Spanned, UserMessageFormatter};
 
@@ -49,6 +50,11 @@ impl Document {
         let line = [field].into_iter().chain(around).chain([""]).find_map(|field| self.lines.get(field));
         format!("{}:{}", self.file, line.unwrap_or(&1))
     }
+
+    /// A line that says what is wrong with a field, and where that is.
+    pub fn fault(&self, field: &str, message: &str) -> String {
+        format!("{}: {}", self.place(field), printable(format_args!("{field}: {message}")))
+    }
 }
 
 pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Document>> {
@@ -80,9 +86,9 @@ fn expand(path: &Path) -> io::Result<Vec<PathBuf>> {
         return Ok(vec![path.to_owned()]);
     }
     let is_manifest =
-        |it: &PathBuf| it.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|it| end == *it));
+        |it: &Path| it.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|it| end == *it));
     let entries: Vec<_> = fs::read_dir(path)?.map_ok(|entry| entry.path()).try_collect()?;
-    Ok(entries.into_iter().filter(is_manifest).sorted().collect())
+    Ok(entries.into_iter().filter(|it| is_manifest(it) && !it.is_dir()).sorted().collect())
 }
 
 fn parse(file: &Arc<str>, mut bytes: &[u8], documents: &mut Vec<Document>) -> anyhow::Result<()> {
@@ -91,10 +97,11 @@ fn parse(file: &Arc<str>, mut bytes: &[u8], documents: &mut Vec<Document>) -> an
     for parsed in serde_saphyr::read_with_options::<_, Spanned<Node>>(&mut bytes, options) {
         let top = parsed.map_err(|error| {
             let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
-            anyhow!(
-                "{file}{line}: not valid YAML or JSON: {}",
-                printable(error.render_with_formatter(&UserMessageFormatter))
-            )
+            let cause = printable(error.render_with_formatter(&UserMessageFormatter));
+            // That is what the `*` in `paths: [a[*].b]` is to YAML.
+            let hint =
+                if cause.contains("anchor or alias") { "; put a path that has `[*]` in quotes" } else { "" };
+            anyhow!("{file}{line}: not valid YAML or JSON: {cause}{hint}")
         })?;
         for object in node::objects(top) {
             let (value, lines) = node::flatten(object);

@@ -3,11 +3,12 @@
 use anyhow::ensure;
 use itertools::Itertools;
 use kube::{Resource, ResourceExt};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::{Document, Files, lint::Linter};
 use crate::{
     api::ReferencePolicy,
-    cli::output::printable,
     compile::{Problem, closest},
 };
 
@@ -19,47 +20,68 @@ pub struct Source {
 
 impl Source {
     pub fn locate(&self, problem: &Problem) -> String {
-        fault(&self.document, &problem.field, &problem.message)
+        self.document.fault(&problem.field, &problem.message)
     }
 }
 
-fn fault(document: &Document, field: &str, message: &str) -> String {
-    format!("{}: {}", document.place(field), printable(format_args!("{field}: {message}")))
+#[derive(Default)]
+pub struct Contents {
+    /// The policies that are well formed.
+    pub sources: Vec<Source>,
+    /// A line for each fault in the other policies.
+    pub faults: Vec<String>,
+    /// The objects of other kinds.
+    pub others: Vec<Document>,
 }
 
 impl Files {
-    /// The policies that are well formed, and a line for each fault in the others.
-    pub fn policies(&self) -> anyhow::Result<(Vec<Source>, Vec<String>)> {
-        let (linter, mut sources, mut faults) = (Linter::new(), Vec::<Source>::new(), Vec::new());
-        for mut document in super::read(&self.filename)?.into_iter().filter(is_meant_as_policy) {
-            let header =
-                [("apiVersion", ReferencePolicy::api_version(&())), ("kind", ReferencePolicy::kind(&()))];
-            let header = header.into_iter().filter(|(field, right)| document.value[field] != **right);
-            let mut found = header
-                .map(|(field, right)| (field.to_owned(), format!("it must be `{right}`")))
-                .collect_vec();
-            found.extend(linter.check(&mut document.value));
-            if let Some(first) =
-                sources.iter().find(|it| it.policy.name_any() == document.text("/metadata/name"))
-            {
-                found.push((
-                    "metadata.name".to_owned(),
-                    format!("{} has this name too", first.document.place("")),
-                ));
-            }
-            // Only the cluster's own status counts as history.
-            document.value["status"].take();
-            match serde_json::from_value(document.value.clone()) {
-                Ok(policy) if found.is_empty() => sources.push(Source { policy, document }),
-                Err(error) if found.is_empty() => {
-                    faults.push(fault(&document, "metadata", &error.to_string()));
-                }
-                _ => faults.extend(found.iter().map(|(field, message)| fault(&document, field, message))),
-            }
-        }
+    pub fn read(&self) -> anyhow::Result<Contents> {
+        let (policies, others): (Vec<_>, _) =
+            super::read(&self.filename)?.into_iter().partition(is_meant_as_policy);
         let names = self.filename.iter().map(|path| super::name_of(path)).join(", ");
-        ensure!(!sources.is_empty() || !faults.is_empty(), "there is no ReferencePolicy in {names}");
-        Ok((sources, faults))
+        ensure!(!policies.is_empty(), "there is no ReferencePolicy in {names}");
+        let (linter, mut contents) = (Linter::of_policies(), Contents { others, ..Contents::default() });
+        for document in policies {
+            contents.add(&linter, document);
+        }
+        Ok(contents)
+    }
+}
+
+impl Contents {
+    fn add(&mut self, linter: &Linter, mut document: Document) {
+        let header =
+            [("apiVersion", ReferencePolicy::api_version(&())), ("kind", ReferencePolicy::kind(&()))];
+        let wrong = header.into_iter().filter(|(field, right)| document.value[field] != **right);
+        let mut faults =
+            wrong.map(|(field, right)| document.fault(field, &format!("it must be `{right}`"))).collect_vec();
+        faults.extend(linter.check(&document));
+        let namesake = self.sources.iter().find(|it| it.policy.name_any() == document.text("/metadata/name"));
+        faults.extend(namesake.map(|it| {
+            document.fault("metadata.name", &format!("{} has this name too", it.document.place("")))
+        }));
+        if !faults.is_empty() {
+            return self.faults.extend(faults);
+        }
+        // Only the cluster's own status counts as history.
+        document.value["status"].take();
+        drop_nulls(&mut document.value);
+        match ReferencePolicy::deserialize(&document.value) {
+            Ok(policy) => self.sources.push(Source { policy, document }),
+            Err(error) => self.faults.push(document.fault("metadata", &error.to_string())),
+        }
+    }
+}
+
+/// As the API server does, before it fills in defaults.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(members) => {
+            members.retain(|_, it| !it.is_null());
+            members.values_mut().for_each(drop_nulls);
+        }
+        _ => {}
     }
 }
 

@@ -14,7 +14,7 @@ use comfy_table::{Table, presets::NOTHING};
 use console::style;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use k8s_openapi::jiff::Timestamp;
-pub use names::{Named, kubectl_name};
+pub use names::Named;
 use serde::Serialize;
 pub use state::State;
 

@@ -1,4 +1,4 @@
-//! How an object is named in data, and for kubectl.
+//! How an object is named in a report.
 
 use std::fmt;
 
@@ -29,9 +29,4 @@ impl Serialize for Named {
         let fields = fields.into_iter().filter(|(_, value)| !value.is_empty());
         serializer.collect_map(fields.chain([("name", key.name.as_str())]))
     }
-}
-
-/// `secret/db`, `deployment.apps/web`.
-pub fn kubectl_name(key: &Key) -> String {
-    format!("{}/{}", key.kind.to_string().to_lowercase(), key.name)
 }

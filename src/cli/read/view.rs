@@ -13,13 +13,13 @@ use itertools::Itertools;
 
 use super::{CONCURRENT_CALLS, cannot_list, existing, policies, within};
 use crate::{
-    api::{DEFAULT_HOME, Key, Reason, ReferencePolicy, Resource, Span, Version},
+    api::{DEFAULT_HOME, Key, Kind, Reason, ReferencePolicy, Resource, Span, Version},
     cli::output::{printable, progress},
     cluster::{Cluster, Error},
     compile::{Catalog, Compiled, Problem, compile},
-    decide::{Holder, Need},
+    decide::Need,
     extract::{Reader, Record},
-    index::{Index, Policy, Update},
+    index::{Holder, Index, Policy, Update},
 };
 
 /// Beyond this many namespaces, one list of the whole cluster is faster.
@@ -96,6 +96,14 @@ impl View {
         let (_, compiled) =
             self.compiled.iter().find(|(it, _)| it.metadata.name.as_deref() == Some(policy))?;
         compiled.problems.first().map(printable)
+    }
+
+    /// Whether a policy for this kind reports ignored references. Finding them would take rights in each namespace.
+    pub fn ignores_references_to(&self, kind: Kind) -> bool {
+        self.compiled.iter().any(|(policy, _)| {
+            policy.status.as_ref().is_some_and(|status| status.counts.ignored > 0)
+                && policy.spec.targets().any(|target| target.kind.resolve().0 == kind)
+        })
     }
 
     /// The referrers that count for a target, once for each policy. For one that is not held, that
@@ -179,7 +187,7 @@ impl View {
             let near = |resource| Some(Need { resource, span: plan.reach(resource, key, could_leak)? });
             needs.extend(referrers.clone().filter_map(near));
             if is_live && plan.namespace_selector.is_some() {
-                needs.push(Need { resource: Resource::namespaces(), span: Span::Cluster });
+                needs.push(Need::all(Resource::namespaces()));
             }
             // Telling a leak from a typo takes each of the policy's referrers and targets.
             if is_live && plan.delete_after.is_some() {
@@ -212,7 +220,7 @@ impl View {
     fn not_yet_asked(&self, needs: BTreeSet<Need>) -> Vec<Need> {
         let mut fresh = Vec::new();
         for (resource, group) in &needs.into_iter().chunk_by(|need| need.resource) {
-            let whole = Need { resource, span: Span::Cluster };
+            let whole = Need::all(resource);
             let group =
                 group.filter(|need| !self.asked.contains(need) && !self.asked.contains(&whole)).collect_vec();
             let is_wide = group.len() > FEW_NAMESPACES || group.contains(&whole);

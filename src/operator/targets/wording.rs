@@ -4,13 +4,12 @@
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use shell_quote::{Bash, QuoteRefExt};
 
 use crate::{
     api::Key,
-    decide::{Doubt, Verdict, holders},
+    decide::{Doubt, Verdict},
     extract::Record,
-    index::Index,
+    index::{Index, holders},
     operator::events::clip,
 };
 
@@ -52,8 +51,5 @@ pub(super) fn waits_for(index: &Index, key: &Key, record: &Record, verdict: &Ver
 
 /// The command that explains this target, safe to paste into a shell.
 pub(super) fn why(key: &Key) -> String {
-    let subject = format!("{}/{}", key.kind.to_string().to_lowercase(), key.name);
-    let subject: String = subject.as_bytes().quoted(Bash);
-    let flag = if key.namespace.is_empty() { "" } else { " -n " };
-    format!("kubectl refguard why {subject}{flag}{}", key.namespace)
+    format!("kubectl refguard why {}", key.as_arguments())
 }

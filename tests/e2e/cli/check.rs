@@ -72,3 +72,29 @@ fn check_previews_what_applying_then_does() {
     });
     snapshot!("rbac_with_a_cluster", terminal);
 }
+
+#[test]
+fn check_waits_for_a_schema_and_warns_of_rights_that_no_role_gives() {
+    let world = World::start();
+    world.apply_yaml(&fs::read_to_string(repository("config/default/rbac.yaml")).unwrap()).unwrap();
+    let proxy = world.proxy();
+    let terminal = Terminal { kubeconfig: proxy.kubeconfig().into(), ..Terminal::new(world.sandbox()) };
+    let enforcing = policy("pods", &pods_hold_secrets());
+    let auditing = policy("pods", &merged(pods_hold_secrets(), json!({"mode": "Audit"})));
+    let role_for = |policy| Terminal::new(world.sandbox()).answer("rbac -f -", policy, 0);
+
+    let schemas = On::any().when(|it| it.path.starts_with("/openapi/"));
+    let unpublished = proxy.inject(schemas.times(2), Fault::Status(404));
+    terminal.answer("check -f -", &enforcing, 0);
+    unpublished.struck(2).unwrap();
+
+    world.apply_yaml(&role_for(&auditing)).unwrap();
+    terminal.answer("check -f -", &auditing, 0);
+    terminal.answer("check -f -", &enforcing, 0);
+    let role = role_for(&enforcing);
+    terminal.answer("check -f -", &format!("{enforcing}---\n{role}"), 0);
+    // A role in the file takes the place of the cluster's.
+    world.apply_yaml(&role).unwrap();
+    terminal.answer("check -f -", &format!("{enforcing}---\n{}", role.replace("secrets", "services")), 0);
+    snapshot!("check_rights", terminal);
+}

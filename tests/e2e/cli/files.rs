@@ -42,10 +42,13 @@ fn a_policy_reads_the_same_however_it_was_saved() {
         list.to_string().into_bytes(),
         serde_saphyr::to_string(&list).unwrap().into_bytes(),
         exported.to_string().into_bytes(),
+        POLICY_YAML.replace("spec:\n", "spec:\n  mode:\n").into_bytes(),
+        format!("{}{POLICY_YAML}", format!("{other}\n---\n").repeat(2000)).into_bytes(),
     ];
     let expected = terminal.answer("rbac --offline -f -", POLICY_YAML, 0);
     assert_mentions(&expected, &["secrets", "pods"]);
     terminal.write("folder/notes.txt", "not: [yaml");
+    terminal.write("folder/nested.yaml/other.yaml", "not: [yaml");
     for form in forms {
         terminal.write("folder/policy.yml", &form);
         assert_eq!(
@@ -77,6 +80,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("paths:\n        -", "paths:"),
         ("spec:\n", "spec:\n  deleteUnreferencedAfter: 10m\n"),
         ("spec:\n", "spec:\n  deleteUnreferencedAfter: 7d\n"),
+        ("- apiVersion: v1", "- apiVersion: acme.example"),
+        ("paths:\n        - spec.volumes[*].secret.secretName", "paths: [spec.volumes[*].name]"),
         ("name: pods", "name: My Pods"),
         ("v1alpha1", "v1"),
         ("kind: ReferencePolicy", "kind: ReferencePolcy"),

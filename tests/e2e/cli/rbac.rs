@@ -29,4 +29,9 @@ fn each_file_gets_a_role_and_that_of_an_audit_only_reads() {
     assert_eq!(terminal.data("rbac --offline -f policies")["items"], json!(printed));
     terminal.answer("rbac --offline -f -", &POLICY_YAML.replace("Secret", "Event"), 1);
     snapshot!("rbac", terminal);
+
+    terminal.write("odd.yaml", POLICY_YAML.replace("name: pods", "name: policies"));
+    let name = terminal.data("rbac --offline -f odd.yaml")["metadata"]["name"].take();
+    let installed = documents(&fs::read_to_string(repository("config/default/rbac.yaml")).unwrap());
+    assert!(name.is_string() && installed.iter().all(|it| it["metadata"]["name"] != name), "{name}");
 }

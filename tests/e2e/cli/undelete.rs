@@ -5,6 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use super::*;
 
 const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
+const SERVICE: Kind = Kind("v1", "Service");
+const ENDPOINTS: Kind = Kind("v1", "Endpoints");
+const SLICE: Kind = Kind("discovery.k8s.io/v1", "EndpointSlice");
 
 fn saved_copies(folder: &std::path::Path) -> Vec<PathBuf> {
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -58,6 +61,8 @@ fn undelete_brings_an_object_back_unless_that_would_do_harm() {
     terminal.answer("undelete secret/db --yes -f -", &SECRET.named("other").bare().to_string(), 1);
     terminal.answer("undelete secret/db --yes -f -", &rotated(json!({"data": {"no key": PASSWORD}})), 1);
     terminal.answer("undelete secret/db --yes -f -", &rotated(json!({"dta": {"password": PASSWORD}})), 1);
+    let mistyped = json!({"metadata": {"lables": {}}, "stringData": {"pin": 1234}});
+    terminal.answer("undelete secret/db --yes -f -", &rotated(mistyped), 1);
     world.assert_held(&db);
     terminal.answer("undelete secret/db --yes -f -", &rotated(json!({"stringData": {"password": "new"}})), 0);
     assert_back(&world, &db, "bmV3");
@@ -126,6 +131,67 @@ fn refusals(world: &World, terminal: &Terminal<'_>) {
         world.delete(&key);
         refuse(&key);
     }
+}
+
+#[test]
+fn a_service_comes_back_with_its_addresses_and_endpoints() {
+    let world = World::start();
+    world.define(APP);
+    let controllers = ["garbage-collector-controller", "endpointslice-controller", "endpoints-controller"];
+    let _controllers = world.controller_manager(&controllers, &[]).unwrap();
+    let _operator = world.operator(&[]);
+    let terminal = Terminal::new(world.sandbox());
+    world.policy("services", spec(APP, "spec.services", SERVICE));
+    world.put(&APP.at("default", "shop"), json!({"services": ["web", "external"]}));
+
+    let backend = world.pod("default", "web", &[]);
+    world.label(&backend, "app", Some("web"));
+    let address = r#"{"status": {"podIP": "192.0.2.1"}}"#;
+    world.kubectl(&["patch", "pod/web", "--subresource=status", "--type=merge", "-p", address]);
+    let public = json!({
+        "type": "LoadBalancer",
+        "externalTrafficPolicy": "Local",
+        "publishNotReadyAddresses": true,
+        "selector": {"app": "web"},
+        "ports": [{"port": 80}],
+    });
+    let web = world.put(&SERVICE.at("default", "web"), public);
+    let has_a_slice = || {
+        let uid = world.get(&web)["metadata"]["uid"].take();
+        let is_its = |it: &Value| {
+            it["metadata"]["ownerReferences"][0]["uid"] == uid
+                && it["endpoints"][0]["addresses"][0] == "192.0.2.1"
+        };
+        wait("it has a slice", || world.api.list(SLICE, "default")?.into_iter().find(is_its).context("none"));
+    };
+    has_a_slice();
+    world.hold(&web);
+    let before = world.get(&web)["spec"].take();
+    assert!(before["ports"][0]["nodePort"].is_number() && before["healthCheckNodePort"].is_number());
+    terminal.run("undelete service/web --yes", 0);
+    let after = world.get(&web);
+    assert!(is_protected(&after) && !is_terminating(&after));
+    assert_eq!(after["spec"], before);
+    has_a_slice();
+    world.until(&ENDPOINTS.at("default", "web"), "is made again", |_| true);
+
+    // With no selector, nothing would make its endpoints again.
+    let external = world.put(&SERVICE.at("default", "external"), json!({"ports": [{"port": 80}]}));
+    let endpoints = world.apply(&ENDPOINTS.at("default", "external").bare());
+    let slice = world.apply(&SLICE.at("default", "external").with(json!({"addressType": "IPv4"})));
+    world.set_owner(&slice, &external);
+    world.hold(&external);
+    terminal.run("undelete service/external --yes", 1);
+    world.assert_held(&external);
+    snapshot!("undelete_service", terminal);
+    world.kubectl(&[
+        "patch",
+        "service/external",
+        "--type=merge",
+        "-p",
+        r#"{"metadata":{"finalizers":null}}"#,
+    ]);
+    world.gone(&endpoints);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -95,6 +95,14 @@ fn why_tells_nothing_from_not_known() {
         terminal.run(&format!("why {name}"), 0);
     }
     assert_eq!(items(&terminal.data("why secret/popular")["referrers"]).len(), 12);
+    for name in ["app.test/web", "APPS.test.example web", "cm.v1./settings"] {
+        assert_eq!(terminal.data(&format!("why {name}"))["state"], "Unprotected");
+    }
+    let elsewhere = world.pod(world.namespace("elsewhere"), "web", &["default/idle"]);
+    world.counts(&POLICY.named("pods"), &[("ignored", 1)]);
+    terminal.run("why secret/idle", 0);
+    world.delete(&elsewhere);
+    world.counts(&POLICY.named("pods"), &[("ignored", 0)]);
     terminal.run("why secret/absent", 1);
     terminal.run("why secrte/idle", 1);
     snapshot!("why_live", terminal);

@@ -2,23 +2,32 @@
 
 mod preview;
 mod report;
+mod rights;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use clap::Args;
 use kube::ResourceExt;
 
-use self::report::{Checked, Findings, Standing};
+use self::{
+    report::{Checked, Findings, Standing},
+    rights::Rights,
+};
 use crate::{
-    api::ReferencePolicy,
+    api::{Reason, ReferencePolicy},
     cli::{
-        files::{Files, Source},
+        files::{Contents, Document, Files, Source},
         output::{Output, warn},
         read::{Home, View, policies},
         session::Connection,
     },
+    cluster::Cluster,
     compile::{Catalog, Compiled, compile},
 };
+
+/// A new CRD's schema is published a moment after the CRD is established.
+const SCHEMA_ATTEMPTS: usize = 20;
+const SCHEMA_POLL: Duration = Duration::from_millis(250);
 
 /// Validate policies, and preview what applying them would change
 #[derive(Args)]
@@ -43,8 +52,8 @@ pub struct Command {
 
 impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
-        let (sources, problems) = self.files.policies()?;
-        let mut findings = Findings { problems, ..Findings::default() };
+        let Contents { sources, faults, others } = self.files.read()?;
+        let mut findings = Findings { problems: faults, ..Findings::default() };
         if self.offline || sources.is_empty() {
             let catalog = Catalog::assumed(sources.iter().map(|source| &source.policy.spec));
             for source in &sources {
@@ -52,7 +61,7 @@ impl Command {
             }
         } else {
             let advice = |error| anyhow::anyhow!("{error:#}; to check without a cluster, pass --offline");
-            self.against_cluster(connection, &sources, &mut findings).await.map_err(advice)?;
+            self.against_cluster(connection, &sources, &others, &mut findings).await.map_err(advice)?;
         }
         findings.warnings.iter().for_each(warn);
         self.output.show(&findings)
@@ -62,22 +71,54 @@ impl Command {
         &self,
         connection: Connection,
         sources: &[Source],
+        others: &[Document],
         findings: &mut Findings,
     ) -> anyhow::Result<()> {
         let cluster = connection.open().await?.cluster;
-        let mut others = policies(&cluster).await?;
+        let mut stored = policies(&cluster).await?;
         let (mut applied, standings): (Vec<_>, Vec<_>) =
-            sources.iter().map(|it| as_applied(&it.policy, &mut others)).unzip();
-        applied.extend(others);
-        let mut view = View::under(&cluster, &self.home, applied).await?;
+            sources.iter().map(|it| as_applied(&it.policy, &mut stored)).unzip();
+        applied.extend(stored);
+        let mut view = View::under(&cluster, &self.home, applied.clone()).await?;
+        for _ in 0..SCHEMA_ATTEMPTS {
+            let mut problems = view.compiled.iter().take(sources.len()).flat_map(|(_, it)| &it.problems);
+            if !problems.any(|problem| problem.reason == Reason::Reconciling) {
+                break;
+            }
+            tokio::time::sleep(SCHEMA_POLL).await;
+            view = View::under(&cluster, &self.home, applied.clone()).await?;
+        }
         for ((source, (_, compiled)), standing) in sources.iter().zip(&view.compiled).zip(standings) {
             findings.add(source, compiled, standing);
         }
         if findings.problems.is_empty() {
+            findings.warnings.extend(lacking_rights(&cluster, &view.compiled[..sources.len()], others).await);
             preview::run(&mut view, findings).await;
         }
         Ok(())
     }
+}
+
+/// A warning for each policy that the operator would find `Forbidden`.
+async fn lacking_rights(
+    cluster: &Cluster,
+    policies: &[(ReferencePolicy, Compiled)],
+    others: &[Document],
+) -> Vec<String> {
+    let rights = match Rights::after(cluster, others).await {
+        Ok(rights) => rights,
+        Err(error) => return vec![format!("the operator's rights were not reviewed: {error}")],
+    };
+    let warnings = policies.iter().filter_map(|(policy, compiled)| {
+        let lacking = Some(rights.as_ref()?.lacking(&compiled.plan)).filter(|it| !it.is_empty())?;
+        Some(format!(
+            "policy {}: no role, in the cluster or in these files, gives the operator all that it needs on `{}`; \
+             `refguard rbac -f FILE` prints one",
+            policy.name_any(),
+            lacking.join("`, `")
+        ))
+    });
+    warnings.collect()
 }
 
 /// The policy as it would be stored, with the history of the one that it takes out of `stored`.

@@ -70,12 +70,13 @@ fn take_census(index: &Index, findings: &mut Findings) {
             .map(|_| "no reference resolves, which looks like a typo, so it would delete nothing".to_owned());
         let warnings = [trouble, ignored, typo].into_iter().flatten();
         findings.warnings.extend(warnings.map(|warning| format!("policy {}: {warning}", policy.name)));
-        let counts = census.counts;
+        let (counts, audits) = (census.counts, checked.mode == Mode::Audit);
+        let deletes = policy.plan.as_ref().is_some_and(|plan| plan.delete_after.is_some());
         checked.counts = Some(Tally {
             referrers: counts.referrers,
             dangling: counts.dangling,
-            would_protect: (checked.mode == Mode::Audit).then_some(counts.protected),
-            would_delete: (checked.mode == Mode::Audit).then_some(counts.unreferenced),
+            would_protect: audits.then_some(counts.protected),
+            would_delete: (audits && deletes).then_some(counts.unreferenced),
         });
     }
 }

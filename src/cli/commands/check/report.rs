@@ -96,9 +96,10 @@ impl Checked {
             Standing::Unchanged => "valid and unchanged",
         };
         let counts = self.counts.as_ref().map(|it| {
-            let audit = it.would_protect.zip(it.would_delete);
-            let audit = audit.map(|(protect, delete)| {
-                format!(". If enforced, it would protect {protect} and delete {delete}")
+            let audit = it.would_protect.map(|protect| {
+                let delete =
+                    it.would_delete.map(|delete| format!(" and delete {delete}")).unwrap_or_default();
+                format!(". If enforced, it would protect {}{delete}", count(protect as usize, "object"))
             });
             let (referrers, dangling) =
                 (count(it.referrers as usize, "referrer"), count(it.dangling as usize, "dangling reference"));

@@ -71,6 +71,12 @@ async fn search(cluster: &Cluster) -> anyhow::Result<Scan> {
     scan.unread
         .extend(unserved.map(|it| format!("`{}` has no served version, so this is incomplete", it.key.name)));
     scan.found.retain(is_ours);
+    for alike in scan.found.chunk_by_mut(|a, b| a.resource == b.resource) {
+        let stored = cluster.as_stored(alike[0].resource).await?;
+        for sighting in alike {
+            sighting.resource = stored;
+        }
+    }
     Ok(scan)
 }
 

@@ -39,11 +39,12 @@ pub struct Command {
 
 impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
-        let typed = (!self.all).then(|| self.object.parse()).transpose()?;
-        let session = connection.open().await?;
-        let outcome = match typed {
-            Some(typed) => self.release_one(&session, &typed).await?,
-            None => all::release(&session, &self.consent, self.force).await?,
+        let outcome = if self.all {
+            let session = connection.open_cluster_wide("release --all").await?;
+            all::release(&session, &self.consent, self.force).await?
+        } else {
+            let typed = self.object.parse()?;
+            self.release_one(&connection.open().await?, &typed).await?
         };
         self.output.show(&outcome)
     }
@@ -51,6 +52,7 @@ impl Command {
     /// It reads no policy, so that it works when nothing else does.
     async fn release_one(&self, session: &Session, typed: &Typed<'_>) -> anyhow::Result<Outcome> {
         let (resource, key) = typed.resolve(session, &session.cluster.catalog([].into()).await?)?;
+        let resource = session.cluster.as_stored(resource).await?;
         let sighting = existing(&session.cluster, &Spotter::of(resource), &key).await?;
         let mut outcome = self.consent.outcome();
         if !unmark::is_marked(&sighting.record) && (sighting.record.skip || sighting.record.is_terminating())

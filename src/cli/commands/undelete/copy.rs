@@ -15,7 +15,8 @@ use crate::{
         Key, Kind, Resource,
         marks::{HELD, HELD_BY, Marks},
     },
-    cli::files,
+    cli::files::{self, Document, Linter},
+    cluster::{Call, Cluster},
     compile::{Catalog, Presence},
 };
 
@@ -34,7 +35,7 @@ const NOT_COPIED: [&str; 8] = [
 /// New content from the user's file.
 pub struct Replacement {
     pub resource: Resource,
-    pub object: Value,
+    pub document: Document,
 }
 
 impl Replacement {
@@ -60,7 +61,14 @@ impl Replacement {
                 key.kind
             ),
         };
-        Ok(Self { resource, object: document.value })
+        Ok(Self { resource, document })
+    }
+
+    /// What is wrong with its shape, as far as the cluster's schema tells.
+    pub async fn faults(&self, cluster: &Cluster) -> Vec<String> {
+        let openapi = cluster.call(Call::get(format!("/openapi/v3/{}", self.resource.api_path()))).await;
+        let linter = openapi.ok().and_then(|openapi| Linter::of(self.resource, openapi));
+        linter.map(|linter| linter.check(&self.document)).unwrap_or_default()
     }
 }
 

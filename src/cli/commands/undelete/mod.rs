@@ -5,6 +5,7 @@
 
 mod copy;
 mod objections;
+mod service;
 mod swap;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -58,6 +59,7 @@ impl Command {
         let session = connection.open().await?;
         let catalog = session.cluster.catalog([].into()).await?;
         let (resource, key) = typed.resolve(&session, &catalog)?;
+        let resource = session.cluster.as_stored(resource).await?;
         let held = existing(&session.cluster, &Spotter::of(resource), &key).await?;
         ensure!(held.record.is_terminating(), "{key} has not been deleted, so there is nothing to take back");
         ensure!(

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::service::Endpoints;
 use crate::{
     api::{Key, Kind, Resource, Span, marks::Marks},
     cli::{
@@ -91,7 +92,18 @@ impl Review {
     }
 
     async fn dependents(&mut self, session: &Session, catalog: &Catalog, held: &Sighting) {
-        let is_dependent = |it: &Sighting| it.owners.iter().any(|owner| *owner.uid == *held.record.uid);
+        let endpoints = Endpoints::of(&session.cluster, held).await.unwrap_or_else(|error| {
+            self.unknowns.push(format!("its endpoints could not be read: {error}"));
+            Endpoints::Absent
+        });
+        if endpoints == Endpoints::Written {
+            let harm = "Kubernetes would delete the Endpoints of its name, and has no selector to make them again \
+                        from; save and delete them first, and create them again afterwards";
+            self.harms.push(harm.to_owned());
+        }
+        let is_dependent = |it: &Sighting| {
+            it.owners.iter().any(|owner| *owner.uid == *held.record.uid && !endpoints.include(&it.key, owner))
+        };
         let scan = Scan::everything(&session.cluster, catalog, &Span::around(&held.key), is_dependent).await;
         self.harms.extend(scan.found.first().map(|first| {
             let (all, first) = (count(scan.found.len(), "object"), &first.key);
@@ -104,7 +116,7 @@ impl Review {
         let mut view = View::open(&session.cluster, &Home::default()).await?;
         let key = &held.key;
         // Nothing would ever take a finalizer off a kind that no policy guards.
-        if !view.index.policies_for(key.kind).any(|policy| policy.guarded.contains(&key.kind)) {
+        if !view.index.is_guarded(key.kind) {
             self.marks = Marks::NONE;
         }
         view.read_object(held.resource, key).await?;

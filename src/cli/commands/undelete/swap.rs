@@ -11,7 +11,10 @@ use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::copy::{Replacement, manifest, save};
+use super::{
+    copy::{Replacement, manifest, save},
+    service::forget_node_ports,
+};
 use crate::{
     api::{Resource, marks::Marks},
     cli::{
@@ -88,17 +91,38 @@ impl Swap<'_> {
         ensure!(record.other_finalizers().next().is_none(), "{key} has gained a finalizer in the meantime");
         let version = Precondition::of(*resource, key, &record);
         let (resource, content) =
-            self.replacement.as_ref().map_or((*resource, &original), |it| (it.resource, &it.object));
+            self.replacement.as_ref().map_or((*resource, &original), |it| (it.resource, &it.document.value));
         let draft = Draft { copy: manifest(content, key, self.marks), version, resource, original };
+        let mut trial = draft.copy.clone();
+        // Only for the original is it known that the rest of the spec allows those ports.
+        if self.replacement.is_none() {
+            forget_node_ports(key, &mut trial);
+        }
         // The name is checked last, so "already exists" means that all else has passed.
-        match self.session.cluster.call::<IgnoredAny>(self.creation(&draft).query("dryRun", "All")).await {
+        match self
+            .session
+            .cluster
+            .call::<IgnoredAny>(self.creation(resource, &trial).query("dryRun", "All"))
+            .await
+        {
             Err(error) if error.code() != Some(409) => {
-                // The API server's own message can quote the content, so it is left for the user to ask for.
-                let is_invalid = matches!(error.code(), Some(400 | 422)) && self.replacement.is_some();
-                let hint = if is_invalid { "; `kubectl create --dry-run=server -f` says more" } else { "" };
-                bail!("a copy of {key} could not be created, so nothing was changed: {error}{hint}")
+                let more = self.explain(&error).await;
+                bail!("a copy of {key} could not be created, so nothing was changed: {error}{more}")
             }
             _ => Ok(draft),
+        }
+    }
+
+    /// The API server's own message can quote the content, so that is left for the user to ask for.
+    async fn explain(&self, refusal: &Error) -> String {
+        let faults = match (&self.replacement, refusal.code()) {
+            (Some(replacement), Some(400 | 422)) => replacement.faults(&self.session.cluster).await,
+            _ => return String::new(),
+        };
+        if faults.is_empty() {
+            "; `kubectl create --dry-run=server -f` says more".to_owned()
+        } else {
+            format!("\n  {}", faults.join("\n  "))
         }
     }
 
@@ -112,9 +136,8 @@ impl Swap<'_> {
         }
     }
 
-    fn creation(&self, draft: &Draft) -> Call {
-        let call =
-            Call::with_body(Method::POST, url(draft.resource, &self.held.key.namespace, ""), &draft.copy);
+    fn creation(&self, resource: Resource, object: &Value) -> Call {
+        let call = Call::with_body(Method::POST, url(resource, &self.held.key.namespace, ""), object);
         call.query("fieldValidation", "Strict").query("fieldManager", "refguard-undelete")
     }
 
@@ -160,7 +183,7 @@ impl Swap<'_> {
     async fn create(&self, draft: &Draft) -> anyhow::Result<Value> {
         let mut failures = 0;
         loop {
-            let error = match self.session.cluster.call(self.creation(draft)).await {
+            let error = match self.session.cluster.call(self.creation(draft.resource, &draft.copy)).await {
                 Ok(created) => return Ok(created),
                 Err(error) => error,
             };

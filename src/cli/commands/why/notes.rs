@@ -6,8 +6,9 @@ use super::{advice::Goal, tree::Explainer};
 use crate::{
     api::{Key, Mode, ReferencePolicy, Resource, marks},
     cli::output::printable,
-    decide::{Doubt, Holder, Verdict, cycle, is_exempt},
+    decide::{Doubt, Verdict, cycle, is_exempt},
     extract::Record,
+    index::Holder,
 };
 
 impl Explainer<'_> {
@@ -64,7 +65,6 @@ impl Explainer<'_> {
             Verdict::Release { .. } if is_exempt(&self.view.index, key, record) => {
                 "It is exempt, so its finalizer should have gone"
             }
-
             Verdict::Release { .. } if holders.is_empty() => {
                 "Nothing uses it, so its finalizer should have gone"
             }
@@ -76,8 +76,7 @@ impl Explainer<'_> {
 
     fn settled_note(&self, key: &Key, record: &Record, holders: &[Holder<'_>]) -> Option<String> {
         let index = &self.view.index;
-        let is_guarded = index.policies_for(key.kind).any(|policy| policy.guarded.contains(&key.kind));
-        let note = if record.marks().any() && !is_guarded {
+        let note = if record.marks().any() && !index.is_guarded(key.kind) {
             "No policy guards this kind any more, so nothing will remove refguard's finalizer."
         } else if record.is_terminating() {
             return None;
@@ -89,6 +88,10 @@ impl Explainer<'_> {
             "No working policy has this kind as a target."
         } else if !self.view.unread().is_empty() {
             "What uses it is not fully known, because some kinds could not be listed."
+        } else if holders.is_empty() && !key.namespace.is_empty() && self.view.ignores_references_to(key.kind)
+        {
+            "Nothing that counts uses it. Its policy has ignored references from one namespace into another, \
+             which count only under `crossNamespace: Allow`."
         } else if holders.is_empty() {
             "Nothing uses it."
         } else if record.marks().any() {

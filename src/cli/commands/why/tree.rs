@@ -16,8 +16,9 @@ use crate::{
         read::{View, field},
         session::Session,
     },
-    decide::{Holder, Verdict, decide},
+    decide::{Verdict, decide},
     extract::Record,
+    index::Holder,
 };
 
 /// Tenants choose how long a chain is, and it must not choose the depth of the stack.
