@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use testbed::{
-    Event, Key, Kind, Watch,
+    Event, Key, Kind, Operator, Watch,
     objects::{finalizers, is_terminating},
     proxy::{Fault, On, Proxy},
     within,
@@ -149,13 +149,14 @@ pub fn pause(millis: Range<u64>) {
     thread::sleep(Duration::from_millis(fastrand::u64(millis)));
 }
 
-/// Ends these watches with 410 Gone. Returns the time from the first new list of Pods to their next watch.
-pub fn relist(proxy: &Proxy, watches: On) -> Result<Range<Instant>> {
+/// Ends these watches with 410 Gone. Returns the time from the first new list of Pods until the operator is synced.
+pub fn relist(proxy: &Proxy, operator: &Operator, watches: On) -> Result<Range<Instant>> {
     let began = Instant::now();
     let _gone = proxy.inject(watches.so_far(), Fault::Gone);
-    let first = |on, after| proxy.requests(&on).iter().map(|request| request.at).find(|at| *at > after);
-    within(PATIENCE, "Pods are listed and watched again", || {
-        let listed = first(On::list("pods"), began).context("there is no list yet")?;
-        Ok(listed..first(On::watch("pods"), listed).context("there is no watch yet")?)
+    within(PATIENCE, "Pods are listed again", || {
+        let lists = proxy.requests(&On::list("pods"));
+        let first = lists.iter().find(|list| list.at > began).context("there is no list yet")?;
+        ensure!(operator.get("/readyz")?.0 == 200, "it is still listing");
+        Ok(first.at..Instant::now())
     })
 }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, ensure};
 use serde_json::json;
 use testbed::{
-    Key, RUNTIME,
+    Key, Operator, RUNTIME,
     objects::{IN_USE, SECRET},
     proxy::{On, Proxy},
 };
@@ -72,7 +72,7 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
     let operator = stage.operator_at(proxy.kubeconfig())?;
     operator.ready()?;
     let writes = bench.writes(&proxy)?;
-    let in_relist = bench.relists(&proxy, samples.div_ceil(5))?;
+    let in_relist = bench.relists(&proxy, &operator, samples.div_ceil(5))?;
 
     let columns = ["referrer created until target protected", "samples", "median", "p99", "target"];
     let mut table = Table::new(format!("Protecting, at {pods} Pods"), &columns);
@@ -141,11 +141,11 @@ impl Bench<'_> {
     }
 
     /// Forces relists until this many referrers have been created during one.
-    fn relists(&mut self, proxy: &Proxy, samples: usize) -> Result<Samples> {
+    fn relists(&mut self, proxy: &Proxy, operator: &Operator, samples: usize) -> Result<Samples> {
         let mut latencies = Vec::new();
         for _ in 0..10 {
             let pairs = self.pairs(200)?;
-            let (window, timed) = self.during(&pairs, || relist(proxy, On::watch("pods")))?;
+            let (window, timed) = self.during(&pairs, || relist(proxy, operator, On::watch("pods")))?;
             latencies.extend(timed.into_iter().filter(|(at, _)| window.contains(at)).map(|(_, took)| took));
             if latencies.len() >= samples {
                 break;

@@ -50,8 +50,8 @@ pub fn run(args: &Args, pods: usize) -> Result<()> {
     step("first start, until every Secret is protected", Time(start), &operator)?;
     step("protect", probe.protects(&pairs)?.median(), &operator)?;
     step("release", probe.releases(&pairs, Ending::Gone)?.median(), &operator)?;
-    let window = relist(&proxy, On::any().verb("watch"))?;
-    step("relist of every kind, until Pods are watched again", Time(window.end - window.start), &operator)?;
+    let window = relist(&proxy, &operator, On::any().verb("watch"))?;
+    step("relist of every kind, until all are synced", Time(window.end - window.start), &operator)?;
 
     drop(operator);
     let (started, operator) = (Instant::now(), stage.operator_at(proxy.kubeconfig())?);

@@ -126,11 +126,13 @@ spec:
   validations:
     # Admission cannot tell a replace from a patch. But a replace from a file drops the label along with
     # the finalizer, while whoever means to remove the finalizer leaves the label, or sets `skip`.
+    # A client-side apply leaves the label too, and replaces a custom resource's finalizers with the file's.
     - expression: >-
         'refguard.io/held' in object.metadata.?labels.orValue({})
+        && request.?options.?fieldManager.orValue('') != 'kubectl-client-side-apply'
         || object.metadata.?annotations[?'refguard.io/skip'].orValue('') == 'true'
       reason: Forbidden
       message: this update would complete the deletion of an object in use. `kubectl refguard why` shows what uses it
       messageExpression: >-
         variables.subject + ' is Terminating and still in use, and this update would drop its finalizer and so'
-        + ' delete it. Edit it with kubectl apply or patch instead. To see what uses it: ' + variables.why
+        + ' delete it. Edit it with kubectl patch or apply --server-side instead. To see what uses it: ' + variables.why

@@ -19,6 +19,10 @@ pub const AGGREGATE: &str = "refguard.io/aggregate-to-operator";
 /// Annotation that lists the policies which a ClusterRole serves.
 pub const SERVES: &str = "refguard.io/policies";
 
+/// The garbage collector's finalizers, for an object that waits for its dependents or leaves them behind.
+pub const FOREGROUND: &str = "foregroundDeletion";
+pub const ORPHAN: &str = "orphan";
+
 /// The admission policies, each with a binding of the same name.
 pub const DENY_DELETE_RULE: &str = "refguard-deny-delete";
 pub const WARN_DELETE_RULE: &str = "refguard-warn-delete";

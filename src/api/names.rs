@@ -1,7 +1,7 @@
 //! How kinds, objects and their versions are named. Kinds and keys are interned, so each
 //! mention of one in the index costs a pointer.
 
-use std::{fmt, ops::Deref};
+use std::{ffi::OsStr, fmt, ops::Deref};
 
 use compact_str::CompactString;
 use internment::{ArcIntern, Intern};
@@ -145,10 +145,9 @@ impl Key {
 
     /// What names it on a command line, safe to paste into a shell. RBAC names may hold nearly any character.
     pub fn as_arguments(&self) -> String {
-        let quoted = |word: &str| -> String { word.as_bytes().quoted(Bash) };
         match self.namespace.as_str() {
-            "" => quoted(&self.kubectl_name()),
-            namespace => format!("{} -n {}", quoted(&self.kubectl_name()), quoted(namespace)),
+            "" => quoted(self.kubectl_name()),
+            namespace => format!("{} -n {}", quoted(self.kubectl_name()), quoted(namespace)),
         }
     }
 
@@ -156,6 +155,11 @@ impl Key {
     pub fn home(&self) -> Option<Self> {
         (!self.namespace.is_empty()).then(|| Self::new(Resource::namespaces().kind, "", &self.namespace))
     }
+}
+
+/// One word for a shell, in printable ASCII.
+pub fn quoted(word: impl AsRef<OsStr>) -> String {
+    word.as_ref().as_encoded_bytes().quoted(Bash)
 }
 
 impl Deref for Key {

@@ -1,12 +1,11 @@
 //! Which cluster and namespace a command is aimed at, and the commands that it suggests there.
 
-use std::{ffi::OsStr, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, error::ErrorKind};
-use shell_quote::{Bash, QuoteRefExt};
 
 use crate::{
-    api::{Key, Span},
+    api::{Key, Span, quoted},
     cluster::Cluster,
 };
 
@@ -70,11 +69,6 @@ impl Session {
     pub fn refguard_on(&self, verb: &str, key: &Key) -> String {
         format!("{} {verb} {}{}", program(), key.as_arguments(), self.flags)
     }
-}
-
-/// One word for a shell, in printable ASCII.
-pub fn quoted(word: impl AsRef<OsStr>) -> String {
-    word.as_ref().as_encoded_bytes().quoted(Bash)
 }
 
 /// The name under which kubectl finds a plugin.

@@ -13,6 +13,8 @@ const MAX_MESSAGE_CHARS: usize = 400;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
+    #[error("there is no kubeconfig; set KUBECONFIG to a file that exists, or pass --kubeconfig")]
+    Nothing,
     #[error("no usable kubeconfig ({0}); set KUBECONFIG, or pass --kubeconfig and --context")]
     Kubeconfig(#[from] kube::config::KubeconfigError),
     #[error("the kubeconfig's credentials cannot be used ({0}); try them with `kubectl version`")]

@@ -6,14 +6,17 @@
 
 use std::{collections::HashSet, convert::Infallible, mem, pin::pin, sync::Arc, time::Duration};
 
-use futures::TryStreamExt;
+use futures::{Stream, TryStreamExt};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep},
 };
 
-use super::{CALL_DEADLINE, Cluster, Decode, Error, Freshness, Page, back_off};
-use crate::{api::Span, index::Update};
+use super::{Cluster, Decode, Error, Freshness, Page, READ_DEADLINE, back_off};
+use crate::{
+    api::{Key, Span, Version},
+    index::Update,
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
@@ -59,7 +62,7 @@ impl Cluster {
             follower.send(Update::Failed(error.into())).await;
             // A large kind that keeps failing must not be listed without pause.
             let listed_for = synced_at.unwrap_or_else(Instant::now) - began;
-            sleep(back_off(failures, FIRST_RETRY, LONGEST_RETRY).max(listed_for.min(CALL_DEADLINE))).await;
+            sleep(back_off(failures, FIRST_RETRY, LONGEST_RETRY).max(listed_for.min(READ_DEADLINE))).await;
         }
     }
 }
@@ -74,13 +77,26 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
     /// are then protected during a long list, and its version cannot expire before the watch opens.
     async fn list_and_watch(&mut self, freshness: Freshness) -> Result<Infallible, Error> {
         let mut pages = pin!(self.cluster.list_as(freshness, &self.decoder, &Span::Cluster));
-        let Page { mut version, objects } = pages.try_next().await?.ok_or(Error::Stopped)?;
+        let Page { version, objects } = pages.try_next().await?.ok_or(Error::Stopped)?;
         self.send(Update::Relist).await;
         self.send(Update::Page(objects)).await;
-        let mut changes = pin!(self.cluster.watch(&self.decoder, version.clone()).await?);
-
-        // What the watch has said of an object is newer than any page.
         let mut overtaken = HashSet::new();
+        let Err(error) = self.watch_beside(&mut pages, &mut overtaken, version).await;
+        // With no watch the feed cannot be trusted, but the other pages still show what to protect.
+        while let Ok(Some(page)) = pages.try_next().await {
+            self.send_page(page, &overtaken).await;
+        }
+        Err(error)
+    }
+
+    /// `overtaken` gathers the objects that the watch reports before the list is complete.
+    async fn watch_beside(
+        &mut self,
+        pages: &mut (impl Stream<Item = Result<Page<D::Item>, Error>> + Unpin),
+        overtaken: &mut HashSet<Key>,
+        mut version: Version,
+    ) -> Result<Infallible, Error> {
+        let mut changes = pin!(self.cluster.watch(&self.decoder, version.clone()).await?);
         loop {
             tokio::select! {
                 change = changes.try_next() => {
@@ -90,18 +106,23 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
                     self.send(update).await;
                 }
                 page = pages.try_next() => {
-                    let Some(Page { mut objects, .. }) = page? else { break };
-                    objects.retain(|(key, _)| !overtaken.contains(key));
-                    self.send(Update::Page(objects)).await;
+                    let Some(page) = page? else { break };
+                    self.send_page(page, overtaken).await;
                 }
             }
         }
-        drop(overtaken);
+        *overtaken = HashSet::new();
         self.synced_at = Some(Instant::now());
         self.send(Update::Synced(version)).await;
         while let Some((_, update)) = changes.try_next().await? {
             self.send(update).await;
         }
         Err(Error::Stopped)
+    }
+
+    /// What the watch has said of an object is newer than any page.
+    async fn send_page(&mut self, mut page: Page<D::Item>, overtaken: &HashSet<Key>) {
+        page.objects.retain(|(key, _)| !overtaken.contains(key));
+        self.send(Update::Page(page.objects)).await;
     }
 }

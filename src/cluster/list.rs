@@ -23,6 +23,9 @@ const PAGE_DEADLINE: Duration = Duration::from_secs(30);
 const FIRST_PAGE: usize = 250;
 /// Later pages are sized to this, which bounds memory whatever the size of the objects.
 const PAGE_BYTES: usize = 2 << 20;
+const MOST_OBJECTS: usize = 5000;
+/// For a page of metadata the API server still loads the whole objects, whose size the reply does not show.
+const MOST_METADATA: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Freshness {
@@ -84,7 +87,8 @@ impl Cluster {
             }
             let (position, items) = cluster.page(call).await?;
             let average = items.iter().map(Bytes::len).sum::<usize>().checked_div(items.len());
-            let limit = average.map_or(limit, |bytes| (PAGE_BYTES / bytes.max(1)).clamp(10, 5000));
+            let most = if decoder.metadata_only() { MOST_METADATA } else { MOST_OBJECTS };
+            let limit = average.map_or(limit, |bytes| (PAGE_BYTES / bytes.max(1)).clamp(10, most));
             let next = (!position.r#continue.is_empty()).then_some((limit, position.r#continue));
             let page = decode_page(Arc::clone(&decoder), position.resource_version, items);
             Ok(Some((page, (cluster, decoder, namespace, next))))

@@ -1,10 +1,11 @@
 //! Everything that talks to the API server.
 //!
-//! Each call has a deadline, and one that fails is not tried again: callers know what is worth repeating, and when.
+//! Each call has a deadline. Only a throttled read is tried again: callers know what else is worth repeating.
 //! No error carries an object's content.
 
 mod call;
 mod check;
+mod credentials;
 mod decode;
 mod discovery;
 mod error;
@@ -21,17 +22,15 @@ pub use decode::{Decode, Whole};
 pub use error::{ConnectError, Error};
 use http::{Response, StatusCode, header, response::Parts};
 use http_body_util::BodyExt;
-use kube::{
-    Client, Config,
-    client::Body,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, client::Body};
 pub use list::{Freshness, Page};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use write::Precondition;
 
-const CALL_DEADLINE: Duration = Duration::from_secs(10);
+const READ_DEADLINE: Duration = Duration::from_secs(10);
+/// A write may wait 30 s for an admission webhook that is down, and then succeed.
+const WRITE_DEADLINE: Duration = Duration::from_secs(35);
 /// How long a read waits in all for an API server that asks it to come back.
 const LONGEST_THROTTLE: Duration = Duration::from_secs(5);
 
@@ -43,16 +42,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Finds credentials as kubectl does, or else in the Pod that it runs in. Sends nothing yet.
+    /// Sends nothing yet.
     pub async fn connect(kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Self, ConnectError> {
-        let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
-        let mut config = match kubeconfig {
-            Some(path) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            None => match Config::from_kubeconfig(&options).await {
-                Ok(config) => config,
-                Err(error) => Config::incluster().ok().filter(|_| options.context.is_none()).ok_or(error)?,
-            },
-        };
+        let mut config = credentials::find(kubeconfig, context).await?;
         config.default_retry = false;
         let agent = concat!("refguard/", env!("CARGO_PKG_VERSION"));
         config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(agent)));
@@ -72,7 +64,8 @@ impl Cluster {
     }
 
     pub async fn call<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
-        serde_json::from_slice(&self.bytes(call, CALL_DEADLINE).await?).map_err(|_| Error::Undecodable)
+        let deadline = if call.is_a_read() { READ_DEADLINE } else { WRITE_DEADLINE };
+        serde_json::from_slice(&self.bytes(call, deadline).await?).map_err(|_| Error::Undecodable)
     }
 
     async fn bytes(&self, call: Call, deadline: Duration) -> Result<Bytes, Error> {

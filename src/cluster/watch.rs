@@ -12,7 +12,7 @@ use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    CALL_DEADLINE, Cluster, Decode, Error,
+    Cluster, Decode, Error, READ_DEADLINE,
     call::{JSON, METADATA},
     decode::identify,
     list::list_call,
@@ -71,7 +71,7 @@ impl Connection {
             .query("allowWatchBookmarks", "true")
             .query("timeoutSeconds", &seconds.to_string())
             .query("resourceVersion", after.as_str());
-        let body = cluster.within(CALL_DEADLINE, cluster.open(call)).await?.into_body();
+        let body = cluster.within(READ_DEADLINE, cluster.open(call)).await?.into_body();
         let events = body.into_data_stream().map_err(io::Error::other).into_async_read().lines().boxed();
         Ok(Self { events, ends: Instant::now() + Duration::from_secs(seconds) })
     }

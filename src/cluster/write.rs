@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 
 use super::{Call, Cluster, Error, call::METADATA, url};
 use crate::{
-    api::{Key, Resource, Version, marks::Marks},
+    api::{
+        Key, Resource, Version,
+        marks::{FOREGROUND, Marks, ORPHAN},
+    },
     extract::Record,
 };
 
@@ -71,8 +74,7 @@ impl Cluster {
 
     pub async fn delete(&self, object: &Precondition) -> Result<(), Error> {
         // By default a Job leaves its Pods behind. But any policy named here overrides the object's own.
-        let has_its_own =
-            object.finalizers.iter().any(|it| ["orphan", "foregroundDeletion"].contains(&it.as_str()));
+        let has_its_own = object.finalizers.iter().any(|it| [ORPHAN, FOREGROUND].contains(&it.as_str()));
         let options = json!({
             "preconditions": {"uid": object.uid, "resourceVersion": object.version},
             "propagationPolicy": (!has_its_own).then_some("Background"),

@@ -1,6 +1,6 @@
 //! Resolves the kinds that a policy names, and refuses those that cannot be guarded.
 
-use super::{Compiler, Presence, Problem, Served};
+use super::{Compiler, MARKING_VERBS, Presence, Problem, Served};
 use crate::api::{Kind, KindSpec, OnDelete, Protect, Reason, Resource};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,11 +34,7 @@ impl<'a> Compiler<'a> {
         match self.find(field, spec) {
             Ok(served) => {
                 let objection = self.unguardable(served.resource.kind);
-                self.accept(
-                    field,
-                    served,
-                    objection.or_else(|| lacking_verb(served, &["list", "watch", "patch"])),
-                )
+                self.accept(field, served, objection.or_else(|| lacking_verb(served, &MARKING_VERBS)))
             }
             Err(resolved) => resolved,
         }
@@ -97,7 +93,9 @@ impl<'a> Compiler<'a> {
             {
                 "it stops working once Terminating, so Hold cannot keep it; set `onDelete: Deny`"
             }
-            ("admissionregistration.k8s.io", _) if self.spec.on_delete == OnDelete::Deny => {
+            ("admissionregistration.k8s.io", name)
+                if name.contains("AdmissionPolicy") && self.spec.on_delete == OnDelete::Deny =>
+            {
                 "admission policies never see this kind, so Deny cannot refuse its delete; set `onDelete: Hold`"
             }
             _ => return None,

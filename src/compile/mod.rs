@@ -14,13 +14,14 @@ pub mod schema;
 mod selector;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fmt,
     sync::Arc,
     time::Duration,
 };
 
 pub use catalog::{Catalog, Presence, Served};
+use itertools::Itertools;
 pub use path::Path;
 pub use plan::*;
 use serde::Serialize;
@@ -30,6 +31,9 @@ use crate::api::{
     self, CrossNamespace, Kind, OnDelete, PolicySpec, Protect, Reason, ReferencePolicy, ReferenceSpec,
     ReferrerSpec, Resource, TargetSpec, Validated, fingerprint,
 };
+
+/// What it takes to keep finalizers on a kind.
+const MARKING_VERBS: [&str; 3] = ["list", "watch", "patch"];
 
 /// OpenAPI documents by [`Resource::api_path`].
 pub type Schemas = HashMap<String, schema::Document>;
@@ -69,6 +73,16 @@ pub struct Compiled {
     /// The kinds that the policy guards or is about to, each with the resource to write through if it is served.
     /// One that the cluster no longer has is left out.
     pub guardable: BTreeMap<Kind, Option<Resource>>,
+}
+
+impl Compiled {
+    /// The plan's rights, and those that it takes to let go of `guarded` kinds which the plan has dropped.
+    pub fn access(&self, guarded: &BTreeSet<Kind>) -> BTreeSet<(Resource, &'static str)> {
+        let planned = self.plan.access();
+        let resources = guarded.iter().filter_map(|kind| *self.guardable.get(kind)?);
+        let rights = resources.flat_map(|resource| MARKING_VERBS.map(|verb| (resource, verb)));
+        planned.into_iter().chain(rights).unique_by(|(resource, verb)| (resource.kind, *verb)).collect()
+    }
 }
 
 /// With no `schemas`, paths are checked for syntax only.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{is_exempt, leaked_under, wanted_by};
+use super::{Resolution, is_exempt, leaked_under, wanted_by};
 use crate::{
     api::{Counts, Key, Mode, Protect, Span},
     compile::Plan,
@@ -63,13 +63,15 @@ impl Census {
             if last.replace(&edge.target) == Some(&edge.target) {
                 continue;
             }
-            if edge.ignored {
-                self.counts.ignored += 1;
-                if self.first_ignored.as_ref().is_none_or(|(first, _)| key < first) {
-                    self.first_ignored = Some((key.clone(), edge.target.clone()));
+            match Resolution::of(index, edge) {
+                Resolution::Ignored => {
+                    self.counts.ignored += 1;
+                    if self.first_ignored.as_ref().is_none_or(|(first, _)| key < first) {
+                        self.first_ignored = Some((key.clone(), edge.target.clone()));
+                    }
                 }
-            } else if !index.target(&edge.target).is_some_and(|target| edge.means(target)) {
-                self.counts.dangling += 1;
+                Resolution::Dangling => self.counts.dangling += 1,
+                Resolution::Found | Resolution::Unknown => {}
             }
         }
         self.counts.referrers += u32::from(last.is_some());

@@ -9,6 +9,8 @@ mod confirm;
 mod cycle;
 mod doubt;
 mod leak;
+mod outlook;
+mod resolution;
 mod sweep;
 
 use std::time::Duration;
@@ -19,6 +21,8 @@ pub use confirm::{Basis, Confirmation, Findings, Listing, Need, VALIDITY};
 pub use cycle::cycle;
 pub use doubt::Doubt;
 pub use leak::leaked_under;
+pub use outlook::{concerned, may_need};
+pub use resolution::Resolution;
 pub use sweep::{Owed, swept};
 
 use crate::{

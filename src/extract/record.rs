@@ -8,12 +8,10 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     api::{
         Key, Kind, Version,
-        marks::{DENY_DELETE, IN_USE, Marks},
+        marks::{DENY_DELETE, FOREGROUND, IN_USE, Marks},
     },
     compile::{Origin, Plan, PlanId, Slot},
 };
-
-const FOREGROUND: &str = "foregroundDeletion";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {

@@ -21,8 +21,8 @@ impl Index {
                 self.changes.everything |= was_synced;
             }
             Update::Failed(failure) => {
+                self.changes.everything |= !matches!(feed.health, Health::Failed(_));
                 feed.health = Health::Failed(failure);
-                self.changes.everything |= was_synced;
             }
             Update::Page(objects) => {
                 for (key, record) in objects {

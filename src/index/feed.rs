@@ -77,6 +77,11 @@ impl Feed {
         self.objects.is_empty()
     }
 
+    /// Whether it has yet to learn anything.
+    pub fn is_new(&self) -> bool {
+        self.is_empty() && self.applied == Version::default()
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Record> {
         self.objects.get(&key.namespace)?.get(key).map(|(_, record)| &**record)
     }

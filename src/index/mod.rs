@@ -121,10 +121,15 @@ impl Index {
         let supporting = self.policies.iter().flat_map(Policy::supporting_resources);
         let mut resources: BTreeSet<_> = supporting.chain(Resource::definitions()).collect();
         self.target_feeds.clear();
-        for resource in self.policies.iter().flat_map(Policy::target_resources) {
-            // Any version will do for a target, so it shares the feed that its kind already has.
-            let shared =
-                resources.iter().find(|known| known.kind == resource.kind).copied().unwrap_or(resource);
+        // Any version will do for a target, so it shares the feed that its kind already has, if that is served.
+        let sound = self.policies.iter().filter(|policy| !policy.is_broken());
+        let served = (sound.clone().flat_map(Policy::supporting_resources))
+            .chain(sound.flat_map(Policy::target_resources))
+            .chain(self.policies.iter().flat_map(|policy| policy.guarded_resources.iter().copied()))
+            .unique_by(|resource| resource.kind)
+            .collect_vec();
+        for resource in self.policies.iter().flat_map(Policy::target_resources).unique_by(|it| it.kind) {
+            let shared = served.iter().find(|known| known.kind == resource.kind).copied().unwrap_or(resource);
             resources.insert(shared);
             self.target_feeds.insert(resource.kind, shared);
         }
@@ -186,6 +191,12 @@ impl Index {
 
     pub fn target_feed(&self, kind: Kind) -> Option<&Feed> {
         self.feed(*self.target_feeds.get(&kind)?)
+    }
+
+    /// The feeds that a policy's verdicts rest on.
+    pub fn feeds_of<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = &'a Feed> {
+        let targets = policy.target_resources().filter_map(|resource| self.target_feed(resource.kind));
+        policy.supporting_resources().filter_map(|resource| self.feed(resource)).chain(targets)
     }
 
     /// The version through which to write to a target, which need not be the one that is watched.

@@ -80,6 +80,16 @@ impl Policy {
         plan.iter().flat_map(|plan| plan.target_resources()).map(|resource| resource.kind).collect()
     }
 
+    /// The guarded kinds whose resource no check has found.
+    pub fn unresolved_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.guarded.iter().copied().filter(|kind| self.guarded_resources.iter().all(|it| it.kind != *kind))
+    }
+
+    /// Whether its plan may name versions that the cluster has stopped serving.
+    pub fn is_broken(&self) -> bool {
+        self.paused && !self.ready
+    }
+
     /// Each target resource that it needs watched.
     pub fn target_resources(&self) -> impl Iterator<Item = Resource> {
         self.plan

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use itertools::Itertools;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
@@ -18,7 +19,7 @@ use crate::{
         marks::{DENY_DELETE_RULE, KEEP_FINALIZER_RULE, WARN_DELETE_RULE},
     },
     cluster::{Error, Precondition},
-    index::{Health, Update},
+    index::{Health, Policy, Update},
 };
 
 type Rule = PartialObjectMeta<ValidatingAdmissionPolicy>;
@@ -105,22 +106,22 @@ impl Admission {
     }
 
     pub fn tend(&mut self, scene: &Scene<'_>, policies: &Policies) {
-        // Until each policy is known, a binding could be narrowed by mistake.
         if !self.rules.is_synced() || !self.bindings.is_synced() || !policies.are_known() {
             return;
         }
         for (name, operation, action) in RULES {
-            let rule = self.rules.objects.get(name);
-            let served = scene
-                .index
-                .policies()
-                .iter()
-                .filter(|it| name != DENY_DELETE_RULE || policies.denies(&it.name));
-            let resources = served.flat_map(|policy| &policy.guarded_resources).filter(|_| rule.is_some());
-            let resources: BTreeSet<_> = resources.copied().collect();
+            let (rule, actual) = (self.rules.objects.get(name), self.bindings.objects.get(name));
+            let served = scene.index.policies().iter().filter(|_| rule.is_some());
+            let served = served.filter(|it| name != DENY_DELETE_RULE || policies.denies(&it.name));
+            let resources: BTreeSet<_> = served.clone().flat_map(|it| it.guarded_resources.clone()).collect();
+            let named = resources.iter().map(|it| (it.kind.group(), it.plural.as_str()));
+            // Until a guarded kind's resource is known, any that is bound in its group could be the one.
+            let unresolved = served.flat_map(Policy::unresolved_kinds).collect_vec();
+            let kept =
+                matched_by(actual).filter(|(group, _)| unresolved.iter().any(|it| it.group() == *group));
+            let matched: BTreeSet<_> = named.chain(kept).collect();
             let wanted =
-                rule.filter(|_| !resources.is_empty()).map(|it| binding(it, &resources, operation, action));
-            let actual = self.bindings.objects.get(name);
+                rule.filter(|_| !matched.is_empty()).map(|it| binding(it, &matched, operation, action));
             let is_right = wanted.as_ref().map(|it| &it["spec"]) == actual.map(|it| json!(it.spec)).as_ref();
             if name == DENY_DELETE_RULE && (is_right || actual.is_none()) {
                 let bound = resources.iter().filter(|_| is_right).map(|resource| resource.kind);
@@ -146,14 +147,22 @@ impl Admission {
     }
 }
 
+/// The group and plural in each rule of a binding.
+fn matched_by(binding: Option<&Binding>) -> impl Iterator<Item = (&str, &str)> {
+    let rules = binding.and_then(|it| it.spec.as_ref()?.match_resources.as_ref()?.resource_rules.as_ref());
+    rules.into_iter().flatten().filter_map(|rule| {
+        Some((rule.api_groups.as_ref()?.first()?.as_str(), rule.resources.as_ref()?.first()?.as_str()))
+    })
+}
+
 /// Written out with the API server's defaults, so that it compares equal to what is stored.
-fn binding(rule: &Rule, resources: &BTreeSet<Resource>, operation: &str, action: &str) -> Value {
-    let rules = resources.iter().map(|resource| {
+fn binding(rule: &Rule, matched: &BTreeSet<(&str, &str)>, operation: &str, action: &str) -> Value {
+    let rules = matched.iter().map(|(group, plural)| {
         json!({
             "operations": [operation],
-            "apiGroups": [resource.kind.group()],
+            "apiGroups": [group],
             "apiVersions": ["*"],
-            "resources": [resource.plural],
+            "resources": [plural],
             "scope": "*",
         })
     });

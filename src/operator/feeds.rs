@@ -27,7 +27,7 @@ pub(super) struct Id {
 pub(super) struct Feeds {
     tasks: HashMap<Resource, Task>,
     /// Tasks whose reader has been replaced. Each goes on reporting references until its successor's
-    /// list begins, so that one policy's edit is no gap in another's protection.
+    /// first page, so that one policy's edit is no gap in another's protection.
     relieved: HashMap<Resource, Task>,
     last_serial: u64,
 }
@@ -65,7 +65,7 @@ impl Feeds {
             self.tasks.entry(resource).or_insert_with(|| {
                 self.last_serial += 1;
                 // The index may lag, since every release is confirmed. But it should not go back in time.
-                let freshness = if feed.is_empty() { Freshness::Cached } else { Freshness::Current };
+                let freshness = if feed.is_new() { Freshness::Cached } else { Freshness::Current };
                 let id = Id { resource, serial: self.last_serial };
                 Task {
                     id,
@@ -95,7 +95,10 @@ impl Feeds {
             return;
         }
         let Some(task) = self.tasks.get_mut(&id.resource).filter(|task| task.id == id) else { return };
-        self.relieved.remove(&id.resource);
+        if matches!(update, Update::Page(_)) && self.relieved.remove(&id.resource).is_some() {
+            // What the relieved task has reported so far is not part of this list.
+            index.apply(id.resource, Update::Relist);
+        }
         index.apply(id.resource, update);
         if let Some(feed) = index.feed(id.resource).filter(|feed| feed.is_synced()) {
             task.heard = Instant::now();

@@ -29,7 +29,7 @@ const LEASE_SECONDS: u8 = 15;
 const TRUSTED_FOR: Duration = Duration::from_secs(10);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const ATTEMPT_DEADLINE: Duration = Duration::from_secs(3);
+const ATTEMPT_DEADLINE: Duration = Duration::from_secs(5);
 
 pub(super) struct Candidate {
     stop: oneshot::Sender<()>,
@@ -84,7 +84,8 @@ impl Campaign {
                 Err(error) => tracing::warn!(%error, namespace = self.namespace, "cannot use the Lease"),
             }
             was_failing = outcome.is_err();
-            sleep(if outcome == Ok(true) { RENEW_EVERY } else { LOOK_EVERY }).await;
+            sleep(if outcome == Ok(true) { RENEW_EVERY.saturating_sub(began.elapsed()) } else { LOOK_EVERY })
+                .await;
         }
     }
 

@@ -133,8 +133,7 @@ fn register_gauges(registry: &mut Registry, operator: &Operator) {
     }
     for policy in index.policies() {
         let (is_ready, counts) = operator.policies.summary(&policy.name);
-        let is_blind =
-            policy.supporting_resources().any(|it| index.feed(it).is_none_or(|feed| !feed.is_synced()));
+        let is_blind = index.feeds_of(policy).any(|feed| !feed.is_synced());
         ready(&policy.name, is_ready.into());
         dangling(&policy.name, counts.dangling.into());
         paused(&policy.name, ((policy.paused || is_blind) && !policy.guarded.is_empty()).into());

@@ -100,7 +100,7 @@ pub async fn run(cluster: Cluster, options: Options) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Fails at once on what no retry would cure.
+/// A wrong start is one line that says what to do. Later faults are waited out.
 async fn greet(cluster: &Cluster) -> anyhow::Result<()> {
     let Err(error) = cluster.fence(Resource::of::<ReferencePolicy>()).await else { return Ok(()) };
     Err(match error.code() {

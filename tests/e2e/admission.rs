@@ -180,3 +180,52 @@ fn a_delete_that_will_wait_warns_and_only_a_deliberate_update_completes_it() {
     world.set_finalizers(&secret, &[]);
     assert!(!world.exists(&secret));
 }
+
+#[test]
+fn deny_goes_on_refusing_while_a_new_operator_cannot_check_the_policy() {
+    let (operator, world) = admitting();
+    let policy = world.policy("deny", denying(spec(APP, "spec.uses", SECRET)));
+    let secret = world.secret("default", "db");
+    world.put(&APP.at("default", "shop"), json!({"uses": "db"}));
+    world.refused(&secret);
+    drop(operator);
+
+    let proxy = world.proxy();
+    let reviews = On::resource("selfsubjectaccessreviews").when(|review| review.body.contains("\"apps\""));
+    let _failing = proxy.inject(reviews, Fault::Status(500));
+    let _operator = world.operator_at(proxy.kubeconfig(), &[]);
+    world.not_ready(&policy, "Unavailable");
+    world.define(WIDGET);
+    world.policy("other", denying(spec(WIDGET, "spec.uses", WIDGET)));
+    bound(&world, BINDINGS[0], &["secrets", "widgets"]);
+    world.refused(&secret);
+}
+
+#[test]
+fn deny_guards_a_webhook_configuration() {
+    const WEBHOOKS: Kind = Kind(BINDING.0, "ValidatingWebhookConfiguration");
+    let (_operator, world) = admitting();
+    world.policy("deny", denying(spec(APP, "spec.uses", WEBHOOKS)));
+    world.put(&APP.at("default", "shop"), json!({"uses": "hooks"}));
+    world.refused(&world.apply(&WEBHOOKS.named("hooks").bare()));
+}
+
+#[test]
+fn a_client_side_apply_with_other_finalizers_does_not_complete_a_deletion() {
+    let (_operator, world) = admitting();
+    world.policy("apps", spec(APP, "spec.uses", APP));
+    let target = APP.at("default", "db");
+    let apply = |flags: &[&str]| {
+        let manifest = target.with(json!({"metadata": {"finalizers": [FOREIGN]}, "spec": {}}));
+        let mut kubectl = world.tool(Tool::Kubectl).unwrap();
+        Output::with_input(kubectl.args(["apply", "-f", "-"]).args(flags), &manifest.to_string())
+    };
+    apply(&[]).ok().unwrap();
+    world.put(&APP.at("default", "shop"), json!({"uses": "db"}));
+    world.hold(&target);
+    world.marked_held(&target);
+    wait("an apply is refused", || apply(&["--dry-run=server"]).ok().err().context("it would be accepted"));
+    assert_mentions(&apply(&[]).stderr, &["still in use", "apply --server-side"]);
+    apply(&["--server-side"]).ok().unwrap();
+    world.assert_held(&target);
+}

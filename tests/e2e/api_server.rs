@@ -1,5 +1,7 @@
 //! Ways of the API server that would otherwise cost data, or leave an object stuck.
 
+use std::{net::TcpListener, time::Duration};
+
 use crate::support::*;
 
 #[test]
@@ -130,4 +132,52 @@ fn a_leaked_job_takes_its_dependents_along_unless_it_says_otherwise() {
 
     [plain, collected, orphaning].iter().for_each(|key| world.gone(key));
     assert_eq!(world.get(&orphan)["metadata"]["ownerReferences"], Value::Null);
+}
+
+#[test]
+fn a_write_outlasts_a_webhook_that_hangs_and_is_then_ignored() {
+    let world = World::start();
+    let _operator = world.operator(&[]);
+    world.policy("pods", pods_hold_secrets());
+    let secret = world.secret("default", "db");
+    // It never answers, so each call lasts for the webhook's whole timeout.
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hook = json!({
+        "name": "silent.test.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "failurePolicy": "Ignore", "timeoutSeconds": 10,
+        "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
+        "rules": [{"operations": ["UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
+    });
+    let kind = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
+    world.apply(&kind.named("silent").with(json!({"webhooks": [hook]})));
+    silent.set_nonblocking(true).unwrap();
+    let _call = wait("the webhook is in force", || {
+        let path = format!("{}?dryRun=All&timeout=1s", secret.path());
+        world.api.request("PUT", &path, Some(&world.get(&secret))).ok();
+        Ok(silent.accept()?)
+    });
+    world.pod("default", "web", &["db"]);
+    world.protected(&secret);
+}
+
+#[test]
+fn a_distant_api_server_still_lets_a_replica_lead() {
+    let world = World::start();
+    let proxy = world.proxy();
+    let _distant = proxy.inject(On::resource("leases"), Fault::Lag(Duration::from_millis(1600)));
+    let _operator = world.operator_at(proxy.kubeconfig(), &["--leader-elect"]);
+    world.barrier();
+}
+
+#[test]
+fn a_page_of_metadata_asks_for_few_enough_objects_to_spare_the_api_server() {
+    let world = World::start();
+    let proxy = world.proxy();
+    for number in 0..300 {
+        world.secret("default", &format!("s{number}"));
+    }
+    let _operator = world.operator_at(proxy.kubeconfig(), &[]);
+    world.policy("pods", pods_hold_secrets());
+    let pages = proxy.requests(&On::list("secrets"));
+    assert_eq!(pages.iter().map(|page| &page.query["limit"]).collect::<Vec<_>>(), ["250", "1000"]);
 }

@@ -91,6 +91,7 @@ fn nothing_is_deleted_on_doubt() {
         ("Optional", a_referrer_kind_that_is_not_installed_is_doubt),
         ("Removed", a_referrer_kind_that_was_removed_is_doubt),
         ("Unready", a_policy_that_is_not_ready_is_doubt),
+        ("Unchecked", a_check_that_cannot_be_repeated_is_doubt),
         ("Neighbour", another_policys_unreadable_referrers_are_doubt),
         ("Lagging", a_referrer_that_the_watch_has_not_shown_is_use),
         ("Unconfirmed", a_failed_confirmation_is_doubt),
@@ -222,6 +223,20 @@ fn a_policy_that_is_not_ready_is_doubt(sweeper: &Sweeper, _: &Proxy) {
     let leak = sweeper.leak("leak");
     sweeper.spares(&[&leak]);
     sweeper.apply(sweeper.spec("1s"));
+    world.gone(&leak);
+}
+
+fn a_check_that_cannot_be_repeated_is_doubt(sweeper: &Sweeper, proxy: &Proxy) {
+    let (world, users) = (sweeper.world, sweeper.users.plural());
+    sweeper.apply(sweeper.spec("1s"));
+    let reviews =
+        On::resource("selfsubjectaccessreviews").when(move |it| it.body.contains(&format!("\"{users}\"")));
+    let failing = proxy.inject(reviews, Fault::Status(500));
+    world.define(Kind(sweeper.users.0, "Newcomer"));
+    world.not_ready(&sweeper.policy, "Unavailable");
+    let leak = sweeper.leak("leak");
+    sweeper.spares(&[&leak]);
+    drop(failing);
     world.gone(&leak);
 }
 

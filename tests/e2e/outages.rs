@@ -226,3 +226,27 @@ fn being_killed_at_any_moment_costs_only_time() {
     secrets.iter().for_each(|secret| world.unprotected(secret));
     world.assert_held(&used);
 }
+
+#[test]
+fn a_version_that_only_one_policy_has_lost_does_not_blind_another() {
+    let world = World::start();
+    let old = Kind("test.example/v1beta1", "Widget");
+    let mut crd = WIDGET.crd("Namespaced", &free_form());
+    let second = merged(crd["spec"]["versions"][0].clone(), json!({"name": "v1beta1", "storage": false}));
+    crd["spec"]["versions"].as_array_mut().unwrap().push(second);
+    world.define_crd(&crd);
+    world.define(APP);
+    let _operator = world.operator(&[]);
+    let outdated = world.policy("a-outdated", spec(old, "spec.uses", SECRET));
+    let healthy = world.policy("healthy", spec(APP, "spec.uses", WIDGET));
+
+    crd["spec"]["versions"][1]["served"] = false.into();
+    world.apply(&crd);
+    assert_mentions(&world.not_ready(&outdated, "Unavailable"), &["does not serve"]);
+    let target = world.put(&WIDGET.at("default", "db"), json!({}));
+    let user = world.put(&APP.at("default", "shop"), json!({"uses": "db"}));
+    world.hold(&target);
+    world.delete(&user);
+    world.gone(&target);
+    world.ready(&healthy);
+}

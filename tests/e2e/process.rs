@@ -88,6 +88,10 @@ fn metrics_follow_what_is_protected_held_dangling_and_paused() {
 
     drop((broken, unwatched));
     world.gone(&held);
+    is(r#"refguard_policy_paused{policy="pods"}"#, 0.0);
+    let unlisted = proxy.inject(On::resource("secrets"), Fault::Status(500));
+    is(r#"refguard_policy_paused{policy="pods"}"#, 1.0);
+    drop(unlisted);
     is("refguard_protected", 0.0);
     is("refguard_oldest_hold_seconds", 0.0);
     rises("refguard_release_seconds_count");

@@ -68,3 +68,51 @@ fn only_a_first_list_may_come_from_the_api_servers_cache() {
     world.gone(&target);
     assert_eq!(cached().len(), 1, "a relist or a confirmation was allowed to lag");
 }
+
+#[test]
+fn a_kind_that_can_be_listed_and_not_watched_protects_from_every_page() {
+    let world = World::start();
+    let (proxy, _operator) = world.proxied_operator();
+    let pair = paged(&world);
+    let _refused = proxy.inject(On::watch(&pair.users.plural()), Fault::Status(500));
+    world.not_ready(&pair.policy, "Unavailable");
+    pair.user("z", &["target"]);
+    world.protected(&pair.thing("target", &[]));
+}
+
+#[test]
+fn the_old_watch_goes_on_protecting_while_the_new_list_fails() {
+    let world = World::start();
+    let (proxy, _operator) = world.proxied_operator();
+    let pair = Pair::new(&world, "Failing");
+    let failing = proxy.inject(On::list(&pair.users.plural()), Fault::Status(500));
+    let audit = world.put(&POLICY.named("audit"), merged(pair.spec(), json!({"mode": "Audit"})));
+    world.not_ready(&audit, "Unavailable");
+    let (target, user) = pair.held_by_user("target");
+
+    // Only the old watch ever saw this user, and the new list must forget it.
+    world.delete(&user);
+    drop(failing);
+    world.gone(&target);
+}
+
+#[test]
+fn a_hold_gets_its_label_when_a_first_list_fails() {
+    let world = World::start();
+    let first = world.operator(&[]);
+    let pair = Pair::new(&world, "Unlisted");
+    pair.user("user", &["target"]);
+    let target = pair.thing("target", &[]);
+    world.protected(&target);
+    drop(first);
+    world.delete(&target);
+
+    let proxy = world.proxy();
+    let lists = || On::list(&pair.users.plural());
+    let (slow, _failing) = (proxy.inject(lists(), Fault::Hold), proxy.inject(lists(), Fault::Status(500)));
+    let _operator = world.spawn_operator(proxy.kubeconfig(), &[]);
+    slow.struck(1).unwrap();
+    world.barrier();
+    drop(slow);
+    world.marked_held(&target);
+}

@@ -11,10 +11,10 @@ use crate::{
     api::{Key, Mode, Name, Span},
     cli::{
         output::{Named, Output, Report, age, say, table, warn},
-        read::{Home, Reference, Resolution, View},
+        read::{Home, Reference, View},
         session::Connection,
     },
-    decide::{Verdict, decide, is_exempt, leaked_under, wanted_by},
+    decide::{Resolution, Verdict, decide, is_exempt, leaked_under, wanted_by},
     extract::Record,
     index::Policy,
 };

@@ -10,12 +10,13 @@ use serde_json::json;
 
 use crate::{
     api::{
-        Mode, Resource,
+        Mode, PolicyStatus, Resource,
         marks::{AGGREGATE, SERVES},
     },
     cli::{
         files::{Contents, Files, Source},
         output::{Format, conclude, warn},
+        read::policies,
         session::Connection,
     },
     compile::{Catalog, Presence, compile},
@@ -41,10 +42,10 @@ pub struct Command {
 
 impl Command {
     pub async fn execute(self, connection: Connection) -> anyhow::Result<ExitCode> {
-        let Contents { sources, mut faults, .. } = self.files.read()?;
+        let Contents { mut sources, mut faults, .. } = self.files.read()?;
         let mut catalog = Catalog::assumed(sources.iter().map(|source| &source.policy.spec));
         if !self.offline && faults.is_empty() {
-            learn_plurals(&mut catalog, connection).await.unwrap_or_else(|error| {
+            ask_cluster(connection, &mut catalog, &mut sources).await.unwrap_or_else(|error| {
                 warn(format!("the names of resources are guessed, as with --offline: {error}"));
             });
         }
@@ -54,7 +55,7 @@ impl Command {
             for source in file {
                 let compiled = compile(&source.policy, &catalog, None);
                 faults.extend(compiled.problems.iter().map(|problem| source.locate(problem)));
-                access.extend(compiled.plan.access());
+                access.extend(compiled.access(&source.policy.guarded_kinds()));
             }
             roles.push(role(file, &access));
         }
@@ -73,9 +74,32 @@ impl Command {
     }
 }
 
+/// A role that lost a kind along with its policy's edit would strand the finalizers on that kind.
+/// So each enforcing policy takes on the `guardedKinds` of the one that it replaces.
+async fn ask_cluster(
+    connection: Connection,
+    catalog: &mut Catalog,
+    sources: &mut [Source],
+) -> anyhow::Result<()> {
+    let cluster = connection.open().await?.cluster;
+    let real = cluster.catalog([].into()).await?;
+    learn_plurals(catalog, &real);
+    let stored = policies(&cluster).await.unwrap_or_else(|error| {
+        warn(format!("the role leaves out any kind that an earlier spec still guards: {error}"));
+        Vec::new()
+    });
+    for Source { policy, .. } in sources.iter_mut().filter(|it| it.policy.spec.mode == Mode::Enforce) {
+        let guarded_kinds = stored.iter().find(|it| it.name_any() == policy.name_any());
+        let guarded_kinds = guarded_kinds.and_then(|it| it.status.as_ref()?.guarded_kinds.clone());
+        policy.status = Some(PolicyStatus { guarded_kinds, ..PolicyStatus::default() });
+        let guarded = policy.guarded_kinds();
+        catalog.served.extend(real.served.iter().filter(|it| guarded.contains(&it.resource.kind)).cloned());
+    }
+    Ok(())
+}
+
 /// A role must also cover the kinds that are not installed yet, so for those the guess stays.
-async fn learn_plurals(assumed: &mut Catalog, connection: Connection) -> anyhow::Result<()> {
-    let real = connection.open().await?.cluster.catalog([].into()).await?;
+fn learn_plurals(assumed: &mut Catalog, real: &Catalog) {
     let mut guessed = BTreeSet::new();
     for served in &mut assumed.served {
         let guess = served.resource;
@@ -89,7 +113,6 @@ async fn learn_plurals(assumed: &mut Catalog, connection: Connection) -> anyhow:
             ));
         }
     }
-    Ok(())
 }
 
 /// It is named after the first of the policies.

@@ -10,7 +10,7 @@ mod view;
 use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Context;
-pub use references::{Reference, Resolution, field};
+pub use references::{Reference, field};
 pub use scan::{Scan, Sighting, Spotter};
 pub use view::{Home, View};
 

@@ -7,7 +7,7 @@ use super::{View, within};
 use crate::{
     api::{Key, Name, Span},
     cli::output::Named,
-    decide::Need,
+    decide::{Need, Resolution},
     extract::{Edge, Record},
     index::{Feed, Policy},
 };
@@ -19,17 +19,6 @@ pub struct Reference {
     pub field: String,
     pub policy: Name,
     pub resolution: Resolution,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Resolution {
-    Found,
-    /// The target does not exist, or has another uid than the reference asks for.
-    Dangling,
-    /// It leads into another namespace, and the policy does not allow that.
-    Ignored,
-    /// The target's kind could not be read.
-    Unknown,
 }
 
 /// The path at which an edge was found.
@@ -83,12 +72,7 @@ impl View {
             let mut policies = self.index.policies_for(edge.target.kind);
             let policy =
                 policies.find(|policy| policy.plan.as_ref().is_some_and(|plan| plan.id == edge.plan))?;
-            let resolution = match self.index.target(&edge.target) {
-                _ if edge.ignored => Resolution::Ignored,
-                Some(target) if edge.means(target) => Resolution::Found,
-                _ if self.index.target_feed(edge.target.kind)?.is_synced() => Resolution::Dangling,
-                _ => Resolution::Unknown,
-            };
+            let resolution = Resolution::of(&self.index, edge);
             let (referrer, target) = (key.into(), (&edge.target).into());
             Some(Reference {
                 referrer,

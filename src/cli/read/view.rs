@@ -17,7 +17,7 @@ use crate::{
     cli::output::{printable, progress},
     cluster::{Cluster, Error},
     compile::{Catalog, Compiled, Problem, compile},
-    decide::Need,
+    decide::{Need, concerned, may_need},
     extract::{Reader, Record},
     index::{Holder, Index, Policy, Update},
 };
@@ -106,18 +106,12 @@ impl View {
         })
     }
 
-    /// The referrers that count for a target, once for each policy. For one that is not held, that
-    /// includes policies which write no finalizer.
+    /// The referrers that count for a target, once for each policy.
     pub fn referrers<'a>(&'a self, key: &'a Key) -> Vec<Holder<'a>> {
         let Some(target) = self.index.target(key) else { return Vec::new() };
-        let found =
-            self.concerned(key, target).flat_map(|policy| self.index.referrers_under(policy, key, target));
+        let found = concerned(&self.index, key, target)
+            .flat_map(|policy| self.index.referrers_under(policy, key, target));
         found.sorted_by_key(|holder| holder.key).collect()
-    }
-
-    fn concerned(&self, key: &Key, target: &Record) -> impl Iterator<Item = &Policy> {
-        let (is_held, kind) = (target.is_held(), key.kind);
-        self.index.policies_for(kind).filter(move |policy| !is_held || policy.enforced_on(kind).is_some())
     }
 
     /// Reads one object, which must exist and need not be of a target kind.
@@ -169,32 +163,12 @@ impl View {
             let targets = keys.iter().filter_map(|key| Some((key, self.index.target(key)?)));
             let unlike =
                 targets.unique_by(|(key, it)| (key.kind, &key.namespace, it.is_held(), it.is_terminating()));
-            self.read(unlike.flat_map(|(key, record)| self.needs(key, record)).collect()).await;
+            self.read(unlike.flat_map(|(key, record)| may_need(&self.index, key, record)).collect()).await;
             let next = keys.iter().flat_map(|key| self.referrers(key)).map(|holder| holder.key);
             let next =
                 next.filter(|key| self.index.target_feed(key.kind).is_some() && seen.insert((*key).clone()));
             keys = next.cloned().collect();
         }
-    }
-
-    fn needs(&self, key: &Key, record: &Record) -> Vec<Need> {
-        let plans = self.concerned(key, record).filter_map(|policy| policy.plan.as_deref()).collect_vec();
-        let is_live = !record.is_terminating();
-        let could_leak = is_live && plans.iter().any(|plan| plan.delete_after.is_some());
-        let mut needs = Vec::new();
-        for plan in plans {
-            let referrers = plan.referrers.iter().map(|referrer| referrer.resource);
-            let near = |resource| Some(Need { resource, span: plan.reach(resource, key, could_leak)? });
-            needs.extend(referrers.clone().filter_map(near));
-            if is_live && plan.namespace_selector.is_some() {
-                needs.push(Need::all(Resource::namespaces()));
-            }
-            // Telling a leak from a typo takes each of the policy's referrers and targets.
-            if is_live && plan.delete_after.is_some() {
-                needs.extend(within(referrers.chain(self.as_fed(plan.target_resources())), &Span::Cluster));
-            }
-        }
-        needs
     }
 
     pub(super) async fn read(&mut self, needs: BTreeSet<Need>) {

@@ -77,6 +77,7 @@ impl Check {
         let may_have_grown =
             self.is_outdated() && policy.plan.as_ref().is_some_and(|plan| plan.lacks_referrer_kind);
         policy.paused |= self.current(object).is_none() || may_have_grown;
+        policy.ready &= self.failure(object).is_none();
         policy
     }
 

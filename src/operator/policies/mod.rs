@@ -24,7 +24,7 @@ use self::{
     check::Check, readiness::Readiness, recount::Recount, store::Store, sweep::Sweep,
     verification::Verification,
 };
-use super::{Admission, Context, Scene, Targets, admission::Denial, mirror::Mirror};
+use super::{Admission, Context, Scene, Targets, mirror::Mirror};
 use crate::{
     api::{Counts, Kind, Mode, Name, OnDelete, ReferencePolicy, Resource},
     cluster::Error,
@@ -167,7 +167,7 @@ impl Policies {
             tracked.sweep.narrow(object, &mut policy);
             // With the watch down, any of them may have been edited.
             policy.paused |= !self.mirror.is_synced();
-            policy.ready &= !denies(object) || matches!(admission.denial(&policy.guarded), Denial::Active);
+            policy.ready &= readiness::denial(object, &policy, admission).is_none();
             policy
         });
         views.collect()

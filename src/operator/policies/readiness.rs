@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use super::{Case, Check, denies};
 use crate::{
-    api::Reason,
+    api::{Reason, ReferencePolicy},
     compile::Problem,
-    index::Health,
+    index::{Health, Policy},
     operator::admission::{Admission, Denial},
 };
 
@@ -54,7 +54,7 @@ impl Readiness {
         let obstacle = validity(case, check)
             .or_else(|| watches(case))
             .or_else(|| self.finalizers(case))
-            .or_else(|| denial(case, admission));
+            .or_else(|| denial(case.object, case.policy, admission));
         let state = obstacle.unwrap_or(State::Ready);
         self.working_since =
             matches!(state, State::Working(_)).then(|| self.working_since.unwrap_or(case.scene.now));
@@ -88,10 +88,8 @@ fn validity(case: &Case<'_>, check: &Check) -> Option<State> {
 }
 
 fn watches(Case { scene, policy, .. }: &Case<'_>) -> Option<State> {
-    let targets = policy.target_resources().filter_map(|resource| scene.index.target_feed(resource.kind));
-    let feeds =
-        policy.supporting_resources().filter_map(|resource| scene.index.feed(resource)).chain(targets);
-    let feed = feeds.filter(|feed| !feed.is_synced()).min_by_key(|feed| feed.health == Health::Listing)?;
+    let unsynced = scene.index.feeds_of(policy).filter(|feed| !feed.is_synced());
+    let feed = unsynced.min_by_key(|feed| feed.health == Health::Listing)?;
     let resource = feed.reader.resource;
     let Health::Failed(failure) = &feed.health else {
         return Some(State::Working(format!("listing `{resource}`")));
@@ -103,7 +101,7 @@ fn watches(Case { scene, policy, .. }: &Case<'_>) -> Option<State> {
     Some(State::Failed(reason, format!("spec: cannot watch `{resource}`: {}; {advice}", failure.message)))
 }
 
-fn denial(Case { object, policy, .. }: &Case<'_>, admission: &Admission) -> Option<State> {
+pub(super) fn denial(object: &ReferencePolicy, policy: &Policy, admission: &Admission) -> Option<State> {
     match denies(object).then(|| admission.denial(&policy.wanted_kinds()))? {
         Denial::Active => None,
         Denial::Pending => Some(State::Working("waiting for the admission policy to take effect".to_owned())),

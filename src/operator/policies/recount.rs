@@ -54,6 +54,7 @@ impl Recount {
             }
             if began.elapsed() >= TURN || self.uncounted.is_empty() {
                 self.took += began.elapsed();
+                self.due = self.due.map(|due| due.max(Instant::now() + self.took * SHARE));
                 break;
             }
         }

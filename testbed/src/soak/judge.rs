@@ -20,7 +20,7 @@ use super::{
 };
 use crate::Key;
 
-/// A confirmation is good for 5 s, and the write that it permits has 10 s.
+/// A confirmation is good for 5 s. The rest is for the write that it permits, which no fault here delays.
 const WINDOW: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]

@@ -16,6 +16,7 @@ macro_rules! snapshot {
 }
 
 mod check;
+mod connecting;
 mod drain;
 mod files;
 mod list;

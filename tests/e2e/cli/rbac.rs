@@ -35,3 +35,36 @@ fn each_file_gets_a_role_and_that_of_an_audit_only_reads() {
     let installed = documents(&fs::read_to_string(repository("config/default/rbac.yaml")).unwrap());
     assert!(name.is_string() && installed.iter().all(|it| it["metadata"]["name"] != name), "{name}");
 }
+
+#[test]
+fn a_role_keeps_a_dropped_kind_until_the_policy_has_let_go_of_it() {
+    let world = World::start();
+    world.apply_yaml(&read("config/default/rbac.yaml")).unwrap();
+    let terminal = Terminal::new(world.sandbox());
+    let policy = world.put(&POLICY.named("pods"), pods_hold_secrets());
+    let guard = |kinds: &[&str]| {
+        let status = json!({"status": {"guardedKinds": kinds}}).to_string();
+        world.kubectl(&[
+            "patch",
+            "refpol",
+            &policy.name,
+            "--subresource=status",
+            "--type=merge",
+            "-p",
+            &status,
+        ]);
+    };
+    let edited = POLICY_YAML.replace("Secret", "ConfigMap");
+    let role = |input: &str| terminal.answer("rbac -f -", input, 0);
+
+    guard(&["Secret"]);
+    let generous = role(&edited);
+    assert_mentions(&generous, &["secrets", "configmaps"]);
+    assert_mentions(&role(&world.kubectl(&["get", "refpol", "pods", "-o", "yaml"])), &["secrets", "patch"]);
+    let least = terminal.answer("rbac --offline -f -", &edited, 0);
+    terminal.take();
+    terminal.answer("check -f -", &format!("{edited}---\n{least}"), 0);
+    assert_mentions(&terminal.take(), &["all that it needs on `secrets`"]);
+    guard(&["ConfigMap"]);
+    assert_eq!(role(&edited), least);
+}

@@ -175,6 +175,14 @@ fn a_service_comes_back_with_its_addresses_and_endpoints() {
     has_a_slice();
     world.until(&ENDPOINTS.at("default", "web"), "is made again", |_| true);
 
+    world.hold(&web);
+    let pinned = merged(before, json!({"sessionAffinity": "ClientIP"}));
+    let other = Terminal::new(world.sandbox());
+    other.write("web.json", web.with(json!({"spec": pinned})).to_string());
+    other.run("undelete service/web -f web.json --yes", 0);
+    let after = world.get(&web)["spec"].take();
+    assert_eq!([&after["ports"], &after["sessionAffinity"]], [&pinned["ports"], &pinned["sessionAffinity"]]);
+
     // With no selector, nothing would make its endpoints again.
     let external = world.put(&SERVICE.at("default", "external"), json!({"ports": [{"port": 80}]}));
     let endpoints = world.apply(&ENDPOINTS.at("default", "external").bare());

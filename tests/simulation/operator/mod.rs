@@ -17,7 +17,7 @@ use std::{
 use fastrand::Rng;
 use refguard::{
     api::{self, Key, Resource, Span},
-    decide::{Basis, Verdict, decide},
+    decide::{Basis, Need, Verdict, decide, may_need},
     index::{Index, Note},
 };
 
@@ -192,6 +192,7 @@ impl Operator {
         process.queue.remove(key);
         let (verdict, due) = (decide(&process.index, key), process.leaks.remove(key));
         note!("  {key}: {verdict:?}");
+        verdict.basis().into_iter().for_each(|basis| assert_foreseen(&process.index, basis));
         match verdict {
             Verdict::Settled | Verdict::Held => {}
             Verdict::Paused(_) => count("paused"),
@@ -230,4 +231,17 @@ fn id_of(state: &State, key: &Key) -> Option<Id> {
     let is_it =
         |id: &&Id| (id.kind.name(), id.namespace, id.name) == (key.kind.name(), &key.namespace, &key.name);
     state.keys().find(is_it).copied()
+}
+
+/// The commands read only what `may_need` names, and then ask the same `decide`.
+fn assert_foreseen(index: &Index, basis: &Basis) {
+    let members = basis.versions.keys().filter_map(|key| Some((key, index.target(key)?)));
+    let mut foreseen: Vec<_> = members.flat_map(|(key, record)| may_need(index, key, record)).collect();
+    foreseen.extend(Resource::definitions().map(Need::all));
+    for need in &basis.needs {
+        assert!(
+            foreseen.contains(need) || foreseen.contains(&Need::all(need.resource)),
+            "{need:?} is unforeseen"
+        );
+    }
 }

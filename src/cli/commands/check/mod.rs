@@ -110,7 +110,7 @@ async fn lacking_rights(
         Err(error) => return vec![format!("the operator's rights were not reviewed: {error}")],
     };
     let warnings = policies.iter().filter_map(|(policy, compiled)| {
-        let lacking = Some(rights.as_ref()?.lacking(&compiled.plan)).filter(|it| !it.is_empty())?;
+        let lacking = Some(rights.as_ref()?.lacking(policy, compiled)).filter(|it| !it.is_empty())?;
         Some(format!(
             "policy {}: no role, in the cluster or in these files, gives the operator all that it needs on `{}`; \
              `refguard rbac -f FILE` prints one",

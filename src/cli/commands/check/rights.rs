@@ -10,10 +10,10 @@ use kube::ResourceExt;
 use serde::Deserialize;
 
 use crate::{
-    api::{Resource, Span, marks::AGGREGATE},
+    api::{ReferencePolicy, Resource, Span, marks::AGGREGATE},
     cli::files::Document,
     cluster::{Cluster, Error, Whole},
-    compile::Plan,
+    compile::Compiled,
 };
 
 pub struct Rights(Vec<PolicyRule>);
@@ -30,10 +30,12 @@ impl Rights {
         Ok(roles.iter().any(gathers_for_operator).then(|| Self(rules.collect())))
     }
 
-    /// The resources on which a plan needs more than these.
-    pub fn lacking(&self, plan: &Plan) -> Vec<String> {
-        let denied =
-            plan.access().into_iter().filter(|right| !self.0.iter().any(|rule| grants(rule, *right)));
+    /// The resources on which a policy needs more than these.
+    pub fn lacking(&self, policy: &ReferencePolicy, compiled: &Compiled) -> Vec<String> {
+        let denied = compiled
+            .access(&policy.guarded_kinds())
+            .into_iter()
+            .filter(|right| !self.0.iter().any(|rule| grants(rule, *right)));
         denied.map(|(resource, _)| resource.to_string()).dedup().collect()
     }
 }

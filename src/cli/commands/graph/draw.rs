@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::{Graph, Node};
-use crate::cli::{
-    output::{Named, State, printable},
-    read::Resolution,
+use crate::{
+    cli::output::{Named, State, printable},
+    decide::Resolution,
 };
 
 struct Look {

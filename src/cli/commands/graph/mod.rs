@@ -13,9 +13,10 @@ use crate::{
     cli::{
         object::Object,
         output::{Format, Named, State, conclude},
-        read::{Home, Reference, Resolution, View},
+        read::{Home, Reference, View},
         session::Connection,
     },
+    decide::Resolution,
 };
 
 /// Print the graph of references, for Graphviz or Mermaid

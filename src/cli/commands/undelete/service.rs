@@ -52,13 +52,21 @@ fn selects_pods(spec: ServiceSpec) -> bool {
 }
 
 /// A dry run finds the original's node ports taken, although they are free once that has gone.
-pub fn forget_node_ports(key: &Key, copy: &mut Value) {
-    let Some(spec) = copy.get_mut("spec").and_then(Value::as_object_mut).filter(|_| is_service(key)) else {
+/// Only where the copy is like the original is it known that the rest of the spec allows them.
+pub fn forget_node_ports(key: &Key, original: &Value, copy: &mut Value) {
+    let old = &original["spec"];
+    let Some(new) = copy.get_mut("spec").filter(|new| is_service(key) && new["type"] == old["type"]) else {
         return;
     };
-    spec.remove("healthCheckNodePort");
-    let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
-    for port in ports.filter_map(Value::as_object_mut) {
-        port.remove("nodePort");
+    if ["healthCheckNodePort", "externalTrafficPolicy"].iter().all(|field| new[field] == old[field]) {
+        new.get_mut("healthCheckNodePort").map(Value::take);
+    }
+    let mut taken: Vec<_> = old["ports"].as_array().into_iter().flatten().map(|it| &it["nodePort"]).collect();
+    let ports = new.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+    for port in ports.filter_map(|port| port.get_mut("nodePort")) {
+        if let Some(position) = taken.iter().position(|it| *it == port) {
+            taken.swap_remove(position);
+            port.take();
+        }
     }
 }

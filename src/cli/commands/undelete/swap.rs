@@ -16,11 +16,11 @@ use super::{
     service::forget_node_ports,
 };
 use crate::{
-    api::{Resource, marks::Marks},
+    api::{Resource, marks::Marks, quoted},
     cli::{
         output::{say, warn},
         read::Sighting,
-        session::{Session, quoted},
+        session::Session,
     },
     cluster::{Call, Error, Precondition, back_off, url},
     extract::Reader,
@@ -94,10 +94,7 @@ impl Swap<'_> {
             self.replacement.as_ref().map_or((*resource, &original), |it| (it.resource, &it.document.value));
         let draft = Draft { copy: manifest(content, key, self.marks), version, resource, original };
         let mut trial = draft.copy.clone();
-        // Only for the original is it known that the rest of the spec allows those ports.
-        if self.replacement.is_none() {
-            forget_node_ports(key, &mut trial);
-        }
+        forget_node_ports(key, &draft.original, &mut trial);
         // The name is checked last, so "already exists" means that all else has passed.
         match self
             .session

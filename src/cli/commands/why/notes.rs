@@ -137,7 +137,7 @@ impl Explainer<'_> {
     fn finalizer_note(&mut self, key: &Key, finalizer: &str) -> String {
         self.advice.add(Goal::Look, self.session.kubectl_on("describe", key));
         match finalizer {
-            "foregroundDeletion" => "It waits for the garbage collector to delete what it owns.".to_owned(),
+            marks::FOREGROUND => "It waits for the garbage collector to delete what it owns.".to_owned(),
             marks::DRAIN if key.kind == Resource::of::<ReferencePolicy>().kind => {
                 self.find_operator();
                 "It stays until the operator has released what it protects. `list --held -A` shows what waits.".to_owned()
