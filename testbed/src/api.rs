@@ -141,7 +141,9 @@ impl Api {
                 items(&discovery["resources"]).iter().any(|it| it["name"] == plural),
                 "discovery lacks it"
             );
-            self.request("GET", &format!("/apis/{group}/{version}/{plural}?limit=1"), None).map(drop)
+            // The first list of a new kind can hang until the server's own timeout, which is a minute.
+            self.request("GET", &format!("/apis/{group}/{version}/{plural}?limit=1&timeout=5s"), None)
+                .map(drop)
         })
     }
 

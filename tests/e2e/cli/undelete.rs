@@ -7,7 +7,6 @@ use super::*;
 const CLAIM: Kind = Kind("v1", "PersistentVolumeClaim");
 const SERVICE: Kind = Kind("v1", "Service");
 const ENDPOINTS: Kind = Kind("v1", "Endpoints");
-const SLICE: Kind = Kind("discovery.k8s.io/v1", "EndpointSlice");
 
 fn saved_copies(folder: &std::path::Path) -> Vec<PathBuf> {
     let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -134,71 +133,25 @@ fn refusals(world: &World, terminal: &Terminal<'_>) {
 }
 
 #[test]
-fn a_service_comes_back_with_its_addresses_and_endpoints() {
+fn a_service_with_endpoints_is_refused() {
     let world = World::start();
     world.define(APP);
-    let controllers = ["garbage-collector-controller", "endpointslice-controller", "endpoints-controller"];
-    let _controllers = world.controller_manager(&controllers, &[]).unwrap();
     let _operator = world.operator(&[]);
     let terminal = Terminal::new(world.sandbox());
     world.policy("services", spec(APP, "spec.services", SERVICE));
-    world.put(&APP.at("default", "shop"), json!({"services": ["web", "external"]}));
+    world.put(&APP.at("default", "shop"), json!({"services": ["web", "alias"]}));
+    let alias = json!({"type": "ExternalName", "externalName": "db.example"});
+    world.hold(&world.put(&SERVICE.at("default", "alias"), alias));
+    terminal.run("undelete service/alias --yes", 0);
+    terminal.take();
 
-    let backend = world.pod("default", "web", &[]);
-    world.label(&backend, "app", Some("web"));
-    let address = r#"{"status": {"podIP": "192.0.2.1"}}"#;
-    world.kubectl(&["patch", "pod/web", "--subresource=status", "--type=merge", "-p", address]);
-    let public = json!({
-        "type": "LoadBalancer",
-        "externalTrafficPolicy": "Local",
-        "publishNotReadyAddresses": true,
-        "selector": {"app": "web"},
-        "ports": [{"port": 80}],
-    });
-    let web = world.put(&SERVICE.at("default", "web"), public);
-    let has_a_slice = || {
-        let uid = world.get(&web)["metadata"]["uid"].take();
-        let is_its = |it: &Value| {
-            it["metadata"]["ownerReferences"][0]["uid"] == uid
-                && it["endpoints"][0]["addresses"][0] == "192.0.2.1"
-        };
-        wait("it has a slice", || world.api.list(SLICE, "default")?.into_iter().find(is_its).context("none"));
-    };
-    has_a_slice();
+    let web = world.put(&SERVICE.at("default", "web"), json!({"ports": [{"port": 80}]}));
+    let endpoints = world.apply(&ENDPOINTS.at("default", "web").bare());
     world.hold(&web);
-    let before = world.get(&web)["spec"].take();
-    assert!(before["ports"][0]["nodePort"].is_number() && before["healthCheckNodePort"].is_number());
-    terminal.run("undelete service/web --yes", 0);
-    let after = world.get(&web);
-    assert!(is_protected(&after) && !is_terminating(&after));
-    assert_eq!(after["spec"], before);
-    has_a_slice();
-    world.until(&ENDPOINTS.at("default", "web"), "is made again", |_| true);
-
-    world.hold(&web);
-    let pinned = merged(before, json!({"sessionAffinity": "ClientIP"}));
-    let other = Terminal::new(world.sandbox());
-    other.write("web.json", web.with(json!({"spec": pinned})).to_string());
-    other.run("undelete service/web -f web.json --yes", 0);
-    let after = world.get(&web)["spec"].take();
-    assert_eq!([&after["ports"], &after["sessionAffinity"]], [&pinned["ports"], &pinned["sessionAffinity"]]);
-
-    // With no selector, nothing would make its endpoints again.
-    let external = world.put(&SERVICE.at("default", "external"), json!({"ports": [{"port": 80}]}));
-    let endpoints = world.apply(&ENDPOINTS.at("default", "external").bare());
-    let slice = world.apply(&SLICE.at("default", "external").with(json!({"addressType": "IPv4"})));
-    world.set_owner(&slice, &external);
-    world.hold(&external);
-    terminal.run("undelete service/external --yes", 1);
-    world.assert_held(&external);
-    snapshot!("undelete_service", terminal);
-    world.kubectl(&[
-        "patch",
-        "service/external",
-        "--type=merge",
-        "-p",
-        r#"{"metadata":{"finalizers":null}}"#,
-    ]);
+    terminal.run("undelete service/web --yes", 1);
+    assert_mentions(&terminal.take(), &["its endpoints would go with it"]);
+    world.assert_held(&web);
+    world.set_finalizers(&web, &[]);
     world.gone(&endpoints);
 }
 

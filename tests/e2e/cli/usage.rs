@@ -54,7 +54,7 @@ fn a_wrong_command_line_exits_with_2_before_any_cluster_is_needed() {
         terminal.run(line, 2);
     }
     terminal.run("why secret/db", 1);
-    assert_mentions(&terminal.take(), &["KIND/NAME", "no usable kubeconfig"]);
+    assert_mentions(&terminal.take(), &["KIND/NAME", "there is no kubeconfig"]);
 }
 
 #[test]

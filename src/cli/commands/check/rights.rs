@@ -26,8 +26,8 @@ impl Rights {
         let written = documents.iter().filter_map(|it| ClusterRole::deserialize(&it.value).ok());
         let roles = written.chain(stored).unique_by(ResourceExt::name_any).collect_vec();
         let added = roles.iter().filter(|role| role.labels().get(AGGREGATE).is_some_and(|it| it == "true"));
-        let rules = added.flat_map(|role| role.rules.iter().flatten().cloned());
-        Ok(roles.iter().any(gathers_for_operator).then(|| Self(rules.collect())))
+        let granted = added.flat_map(|role| role.rules.iter().flatten().cloned());
+        Ok(roles.iter().any(gathers_for_operator).then(|| Self(granted.collect())))
     }
 
     /// The resources on which a policy needs more than these.

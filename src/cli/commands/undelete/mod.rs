@@ -5,7 +5,6 @@
 
 mod copy;
 mod objections;
-mod service;
 mod swap;
 
 use std::{path::PathBuf, process::ExitCode};

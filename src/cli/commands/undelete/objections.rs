@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::service::Endpoints;
 use crate::{
     api::{Key, Kind, Resource, Span, marks::Marks},
     cli::{
@@ -26,6 +25,9 @@ pub async fn review(session: &Session, catalog: &Catalog, held: &Sighting) -> Re
     let mut review = Review { harms: Vec::new(), unknowns: Vec::new(), marks: held.record.marks() };
     review.harms.extend(plain_harms(&held.key, &held.record));
     review.namespace(session, held).await;
+    if held.key.kind.is("", "Service") {
+        review.endpoints(session, &held.key).await;
+    }
     if review.harms.is_empty() {
         review.owners(session, catalog, held).await;
         review.dependents(session, catalog, held).await;
@@ -91,19 +93,23 @@ impl Review {
         }
     }
 
-    async fn dependents(&mut self, session: &Session, catalog: &Catalog, held: &Sighting) {
-        let endpoints = Endpoints::of(&session.cluster, held).await.unwrap_or_else(|error| {
-            self.unknowns.push(format!("its endpoints could not be read: {error}"));
-            Endpoints::Absent
-        });
-        if endpoints == Endpoints::Written {
-            let harm = "Kubernetes would delete the Endpoints of its name, and has no selector to make them again \
-                        from; save and delete them first, and create them again afterwards";
-            self.harms.push(harm.to_owned());
+    /// The API server deletes a Service's Endpoints with it, although it does not own them. And when a Service
+    /// comes back at once, a race in Kubernetes' controller can leave it without EndpointSlices for good.
+    async fn endpoints(&mut self, session: &Session, service: &Key) {
+        let resource = Resource::new(Kind::new("", "Endpoints"), "v1", "endpoints", true);
+        let key = Key::new(resource.kind, &service.namespace, &service.name);
+        match session.cluster.fetch(&Spotter::of(resource), &key).await {
+            Ok(None) => {}
+            Ok(Some(_)) => self.harms.push(
+                "its endpoints would go with it, and might not come back; save it, `release` it, and create it \
+                 again once they have gone".to_owned(),
+            ),
+            Err(error) => self.unknowns.push(format!("its endpoints could not be read: {error}")),
         }
-        let is_dependent = |it: &Sighting| {
-            it.owners.iter().any(|owner| *owner.uid == *held.record.uid && !endpoints.include(&it.key, owner))
-        };
+    }
+
+    async fn dependents(&mut self, session: &Session, catalog: &Catalog, held: &Sighting) {
+        let is_dependent = |it: &Sighting| it.owners.iter().any(|owner| *owner.uid == *held.record.uid);
         let scan = Scan::everything(&session.cluster, catalog, &Span::around(&held.key), is_dependent).await;
         self.harms.extend(scan.found.first().map(|first| {
             let (all, first) = (count(scan.found.len(), "object"), &first.key);

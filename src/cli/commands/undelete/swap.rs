@@ -11,10 +11,7 @@ use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{
-    copy::{Replacement, manifest, save},
-    service::forget_node_ports,
-};
+use super::copy::{Replacement, manifest, save};
 use crate::{
     api::{Resource, marks::Marks, quoted},
     cli::{
@@ -93,13 +90,11 @@ impl Swap<'_> {
         let (resource, content) =
             self.replacement.as_ref().map_or((*resource, &original), |it| (it.resource, &it.document.value));
         let draft = Draft { copy: manifest(content, key, self.marks), version, resource, original };
-        let mut trial = draft.copy.clone();
-        forget_node_ports(key, &draft.original, &mut trial);
         // The name is checked last, so "already exists" means that all else has passed.
         match self
             .session
             .cluster
-            .call::<IgnoredAny>(self.creation(resource, &trial).query("dryRun", "All"))
+            .call::<IgnoredAny>(self.creation(resource, &draft.copy).query("dryRun", "All"))
             .await
         {
             Err(error) if error.code() != Some(409) => {
