@@ -116,3 +116,15 @@ fn a_hold_gets_its_label_when_a_first_list_fails() {
     drop(slow);
     world.marked_held(&target);
 }
+
+#[test]
+fn a_reference_into_a_kind_that_cannot_be_read_is_not_counted_as_dangling() {
+    let world = World::start();
+    let (proxy, _operator) = world.proxied_operator();
+    world.pod("default", "web", &["missing"]);
+    let failing = proxy.inject(On::list("secrets"), Fault::Status(500));
+    let policy = world.put(&POLICY.named("pods"), pods_hold_secrets());
+    world.counts(&policy, &[("referrers", 1), ("dangling", 0)]);
+    drop(failing);
+    world.counts(&policy, &[("dangling", 1)]);
+}
