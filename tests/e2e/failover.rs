@@ -84,10 +84,11 @@ fn a_leader_that_is_stopped_hands_over_before_its_lease_expires() {
 
     let waiting = standby.proxy.inject(On::resource("leases"), Fault::Status(500));
     // As if a renewal that the signal cancels had landed between its read and its write.
-    let resigning = On::resource("leases").verb("update").when(|it| !it.body.contains("holderIdentity"));
-    let _overtaken = leader.proxy.inject(resigning.times(1), Fault::Status(409));
+    let resigning = On::resource("leases").verb("update").when(|it| !it.body.contains(r#""holderIdentity""#));
+    let overtaken = leader.proxy.inject(resigning.times(1), Fault::Status(409));
     leader.operator.signal(Signal::TERM).unwrap();
     assert!(leader.operator.exit().unwrap().success());
+    assert_eq!(overtaken.hits(), 1);
     // Only a hand-over can now let the standby in.
     world.patch(&lease(), &json!({"spec": {"leaseDurationSeconds": 3600}}));
     drop(waiting);

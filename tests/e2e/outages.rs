@@ -236,13 +236,16 @@ fn a_version_that_only_one_policy_has_lost_does_not_blind_another() {
     crd["spec"]["versions"].as_array_mut().unwrap().push(second);
     world.define_crd(&crd);
     world.define(APP);
-    let _operator = world.operator(&[]);
+    let (proxy, _operator) = world.proxied_operator();
     let outdated = world.policy("a-outdated", spec(old, "spec.uses", SECRET));
     let healthy = world.policy("healthy", spec(APP, "spec.uses", WIDGET));
 
     crd["spec"]["versions"][1]["served"] = false.into();
     world.apply(&crd);
     assert_mentions(&world.not_ready(&outdated, "Unavailable"), &["does not serve"]);
+    // The API server would keep the open watch for some seconds more.
+    let _ended =
+        proxy.inject(On::resource("widgets").when(|it| it.path.contains("v1beta1")), Fault::Status(404));
     let target = world.put(&WIDGET.at("default", "db"), json!({}));
     let user = world.put(&APP.at("default", "shop"), json!({"uses": "db"}));
     world.hold(&target);
