@@ -15,3 +15,4 @@ pub mod decide;
 pub mod extract;
 pub mod index;
 pub mod operator;
+mod shell;

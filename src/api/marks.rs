@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr};
 
+use kube::ResourceExt;
+
 /// Keeps a referenced target. All policies share it: a Terminating object cannot gain a second.
 pub const IN_USE: &str = "refguard.io/in-use";
 /// Tells the admission policy to refuse a delete.
@@ -80,4 +82,9 @@ pub fn with_finalizer(finalizers: &[String], name: &str, present: bool) -> Vec<S
         list.push(name.to_owned());
     }
     list
+}
+
+/// The policies that a role names in [`SERVES`].
+pub fn served_by(role: &impl ResourceExt) -> impl Iterator<Item = &str> {
+    role.annotations().get(SERVES).into_iter().flat_map(|names| names.split(',')).map(str::trim)
 }

@@ -6,7 +6,7 @@ mod names;
 mod spec;
 mod status;
 
-pub use names::{Key, Kind, Name, Resource, Span, Version, quoted};
+pub use names::{Key, Kind, Name, Resource, Span, Version};
 pub use spec::*;
 pub use status::*;
 

@@ -1,12 +1,11 @@
 //! How kinds, objects and their versions are named. Kinds and keys are interned, so each
 //! mention of one in the index costs a pointer.
 
-use std::{ffi::OsStr, fmt, ops::Deref};
+use std::{fmt, ops::Deref};
 
 use compact_str::CompactString;
 use internment::{ArcIntern, Intern};
 use serde::{Deserialize, Serialize, Serializer};
-use shell_quote::{Bash, QuoteRefExt};
 
 pub type Name = CompactString;
 
@@ -143,23 +142,10 @@ impl Key {
         format!("{}/{}", self.kind.to_string().to_lowercase(), self.name)
     }
 
-    /// What names it on a command line, safe to paste into a shell. RBAC names may hold nearly any character.
-    pub fn as_arguments(&self) -> String {
-        match self.namespace.as_str() {
-            "" => quoted(self.kubectl_name()),
-            namespace => format!("{} -n {}", quoted(self.kubectl_name()), quoted(namespace)),
-        }
-    }
-
     /// The Namespace object that this one lives in.
     pub fn home(&self) -> Option<Self> {
         (!self.namespace.is_empty()).then(|| Self::new(Resource::namespaces().kind, "", &self.namespace))
     }
-}
-
-/// One word for a shell, in printable ASCII.
-pub fn quoted(word: impl AsRef<OsStr>) -> String {
-    word.as_ref().as_encoded_bytes().quoted(Bash)
 }
 
 impl Deref for Key {

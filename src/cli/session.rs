@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, error::ErrorKind};
 
 use crate::{
-    api::{Key, Span, quoted},
+    api::{Key, Span},
     cluster::Cluster,
+    shell::{arguments, quoted},
 };
 
 #[derive(Args)]
@@ -63,11 +64,11 @@ impl Session {
     }
 
     pub fn kubectl_on(&self, verb: &str, key: &Key) -> String {
-        self.kubectl(&format!("{verb} {}", key.as_arguments()))
+        self.kubectl(&format!("{verb} {}", arguments(key)))
     }
 
     pub fn refguard_on(&self, verb: &str, key: &Key) -> String {
-        format!("{} {verb} {}{}", program(), key.as_arguments(), self.flags)
+        format!("{} {verb} {}{}", program(), arguments(key), self.flags)
     }
 }
 

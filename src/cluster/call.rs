@@ -12,6 +12,8 @@ pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=m
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 /// RBAC names may hold any character but `/` and `%`.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+/// A POST to this stores nothing.
+pub(super) const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 
 pub struct Call {
     method: Method,
@@ -50,7 +52,7 @@ impl Call {
     }
 
     pub(super) fn is_a_read(&self) -> bool {
-        self.method == Method::GET
+        self.method == Method::GET || self.url == ACCESS_REVIEWS
     }
 
     pub(super) fn is_within(&self, namespace: &str) -> bool {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Call, Cluster, Error};
+use super::{Call, Cluster, Error, call::ACCESS_REVIEWS};
 use crate::{
     api::{Reason, ReferencePolicy, Resource},
     compile::{Compiled, Plan, Problem, compile},
@@ -47,9 +47,9 @@ impl Cluster {
     ) -> Result<Option<(Resource, &'static str)>, Error> {
         let (resource, verb) = right;
         let attributes = json!({"group": resource.kind.group(), "resource": resource.plural, "verb": verb});
-        let url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".to_owned();
         let review = json!({"spec": {"resourceAttributes": attributes}});
-        let answer: Value = self.call(Call::with_body(Method::POST, url, &review)).await?;
+        let answer: Value =
+            self.call(Call::with_body(Method::POST, ACCESS_REVIEWS.to_owned(), &review)).await?;
         Ok((answer["status"]["allowed"] != true).then_some(right))
     }
 }

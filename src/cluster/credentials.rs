@@ -15,7 +15,12 @@ use super::ConnectError;
 pub(super) async fn find(file: Option<PathBuf>, context: Option<String>) -> Result<Config, ConnectError> {
     let files = file.map_or_else(usual_files, |file| vec![file]);
     if files.is_empty() {
-        return Config::incluster().ok().filter(|_| context.is_none()).ok_or(ConnectError::Nothing);
+        let is_in_a_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        return if is_in_a_pod && context.is_none() {
+            Ok(Config::incluster()?)
+        } else {
+            Err(ConnectError::Nothing)
+        };
     }
     let merged =
         files.iter().try_fold(Kubeconfig::default(), |all, it| all.merge(Kubeconfig::read_from(it)?))?;

@@ -17,6 +17,8 @@ pub enum ConnectError {
     Nothing,
     #[error("no usable kubeconfig ({0}); set KUBECONFIG, or pass --kubeconfig and --context")]
     Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("there is no kubeconfig, and the Pod's service account cannot be used ({0}); mount its token")]
+    Pod(#[from] kube::config::InClusterError),
     #[error("the kubeconfig's credentials cannot be used ({0}); try them with `kubectl version`")]
     Credentials(#[from] Box<kube::Error>),
 }
@@ -41,6 +43,8 @@ pub enum Error {
     LostNamespace(String),
     #[error("its watch was stopped meanwhile")]
     Stopped,
+    #[error("the write was called off")]
+    Recalled,
 }
 
 impl Error {

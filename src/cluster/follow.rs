@@ -80,20 +80,21 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
         let Page { version, objects } = pages.try_next().await?.ok_or(Error::Stopped)?;
         self.send(Update::Relist).await;
         self.send(Update::Page(objects)).await;
-        let mut overtaken = HashSet::new();
-        let Err(error) = self.watch_beside(&mut pages, &mut overtaken, version).await;
-        // With no watch the feed cannot be trusted, but the other pages still show what to protect.
-        while let Ok(Some(page)) = pages.try_next().await {
-            self.send_page(page, &overtaken).await;
+        let mut rest = Listing { pages, overtaken: HashSet::new(), has_failed: false };
+        let Err(error) = self.watch_beside(&mut rest, version).await;
+        // With no watch the feed cannot be trusted, but the list still shows what to protect and what to forget.
+        while let Ok(Some(objects)) = rest.next().await {
+            self.send(Update::Page(objects)).await;
+        }
+        if self.synced_at.is_none() && !rest.has_failed {
+            self.send(Update::Listed).await;
         }
         Err(error)
     }
 
-    /// `overtaken` gathers the objects that the watch reports before the list is complete.
     async fn watch_beside(
         &mut self,
-        pages: &mut (impl Stream<Item = Result<Page<D::Item>, Error>> + Unpin),
-        overtaken: &mut HashSet<Key>,
+        listing: &mut Listing<impl Stream<Item = Result<Page<D::Item>, Error>> + Unpin>,
         mut version: Version,
     ) -> Result<Infallible, Error> {
         let mut changes = pin!(self.cluster.watch(&self.decoder, version.clone()).await?);
@@ -102,16 +103,16 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
                 change = changes.try_next() => {
                     let (reached, update) = change?.ok_or(Error::Stopped)?;
                     version = reached;
-                    overtaken.extend(update.key().cloned());
+                    listing.overtaken.extend(update.key().cloned());
                     self.send(update).await;
                 }
-                page = pages.try_next() => {
-                    let Some(page) = page? else { break };
-                    self.send_page(page, overtaken).await;
+                objects = listing.next() => {
+                    let Some(objects) = objects? else { break };
+                    self.send(Update::Page(objects)).await;
                 }
             }
         }
-        *overtaken = HashSet::new();
+        listing.overtaken = HashSet::new();
         self.synced_at = Some(Instant::now());
         self.send(Update::Synced(version)).await;
         while let Some((_, update)) = changes.try_next().await? {
@@ -119,10 +120,21 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
         }
         Err(Error::Stopped)
     }
+}
 
-    /// What the watch has said of an object is newer than any page.
-    async fn send_page(&mut self, mut page: Page<D::Item>, overtaken: &HashSet<Key>) {
-        page.objects.retain(|(key, _)| !overtaken.contains(key));
-        self.send(Update::Page(page.objects)).await;
+/// The pages of a list that a watch runs beside.
+struct Listing<S> {
+    pages: S,
+    /// The objects that the watch has reported. What it said of them is newer than any page.
+    overtaken: HashSet<Key>,
+    has_failed: bool,
+}
+
+impl<T, S: Stream<Item = Result<Page<T>, Error>> + Unpin> Listing<S> {
+    async fn next(&mut self) -> Result<Option<Vec<(Key, T)>>, Error> {
+        let page = self.pages.try_next().await.inspect_err(|_| self.has_failed = true)?;
+        let Some(Page { mut objects, .. }) = page else { return Ok(None) };
+        objects.retain(|(key, _)| !self.overtaken.contains(key));
+        Ok(Some(objects))
     }
 }

@@ -73,15 +73,23 @@ pub struct Compiled {
     /// The kinds that the policy guards or is about to, each with the resource to write through if it is served.
     /// One that the cluster no longer has is left out.
     pub guardable: BTreeMap<Kind, Option<Resource>>,
+    /// Those kinds at each version that is served.
+    pub served: BTreeSet<Resource>,
 }
 
 impl Compiled {
     /// The plan's rights, and those that it takes to let go of `guarded` kinds which the plan has dropped.
     pub fn access(&self, guarded: &BTreeSet<Kind>) -> BTreeSet<(Resource, &'static str)> {
-        let planned = self.plan.access();
+        let rights = self.plan.access().into_iter().chain(self.access_to_let_go(guarded));
+        rights.unique_by(|(resource, verb)| (resource.kind, *verb)).collect()
+    }
+
+    pub fn access_to_let_go(
+        &self,
+        guarded: &BTreeSet<Kind>,
+    ) -> impl Iterator<Item = (Resource, &'static str)> {
         let resources = guarded.iter().filter_map(|kind| *self.guardable.get(kind)?);
-        let rights = resources.flat_map(|resource| MARKING_VERBS.map(|verb| (resource, verb)));
-        planned.into_iter().chain(rights).unique_by(|(resource, verb)| (resource.kind, *verb)).collect()
+        resources.flat_map(|resource| MARKING_VERBS.map(|verb| (resource, verb)))
     }
 }
 
@@ -109,6 +117,7 @@ pub fn compile(policy: &ReferencePolicy, catalog: &Catalog, schemas: Option<&Sch
     let id = PlanId(fingerprint(&(&policy.metadata.name, &spec_hash, &spec.namespace_selector, resources)));
     let mut referrer_kinds = history.map(|history| history.referrer_kinds.clone()).unwrap_or_default();
     referrer_kinds.extend(referrers.iter().map(|referrer| referrer.resource.kind.to_string()));
+    let guardable = guardable(policy, catalog);
     Compiled {
         plan: Arc::new(Plan {
             id,
@@ -122,7 +131,8 @@ pub fn compile(policy: &ReferencePolicy, catalog: &Catalog, schemas: Option<&Sch
             references,
             targets,
         }),
-        guardable: guardable(policy, catalog),
+        served: guardable.keys().flat_map(|kind| catalog.versions(*kind)).map(|it| it.resource).collect(),
+        guardable,
         problems: compiler.problems,
         warnings: compiler.warnings,
         hints: compiler.hints,

@@ -1,6 +1,6 @@
 //! How a watch's updates change the index, and which targets each one concerns.
 
-use super::{Health, Index, Note, Suspicion, Update};
+use super::{Feed, Health, Index, Note, Suspicion, Update};
 use crate::{
     api::{Key, Resource, Span},
     extract::{Edge, Hides, Record, Trouble},
@@ -31,14 +31,13 @@ impl Index {
             }
             Update::Synced(version) => {
                 (feed.health, feed.applied) = (Health::Synced, version);
-                for key in feed.unseen() {
-                    self.replace(resource, &key, None, false);
-                }
+                self.drop_unseen(resource);
                 self.changes.everything = true;
                 if Resource::definitions().contains(&resource) {
                     self.changes.notes.push(Note::Redefined(None));
                 }
             }
+            Update::Listed => self.drop_unseen(resource),
             Update::Put(key, record) => {
                 feed.applied = record.version.clone();
                 self.replace(resource, &key, Some(record), true);
@@ -48,6 +47,12 @@ impl Index {
                 self.replace(resource, &key, None, true);
             }
             Update::Bookmark(version) => feed.applied = version,
+        }
+    }
+
+    fn drop_unseen(&mut self, resource: Resource) {
+        for key in self.feed(resource).map(Feed::unseen).unwrap_or_default() {
+            self.replace(resource, &key, None, false);
         }
     }
 

@@ -16,6 +16,8 @@ pub enum Update<T = Record> {
     Page(Vec<(Key, T)>),
     /// The list is complete, and the watch has got this far.
     Synced(Version),
+    /// The list is complete, and has no watch to keep it true.
+    Listed,
     Put(Key, T),
     Remove(Key, Version),
     Bookmark(Version),

@@ -122,10 +122,9 @@ impl Index {
         let mut resources: BTreeSet<_> = supporting.chain(Resource::definitions()).collect();
         self.target_feeds.clear();
         // Any version will do for a target, so it shares the feed that its kind already has, if that is served.
-        let sound = self.policies.iter().filter(|policy| !policy.is_broken());
-        let served = (sound.clone().flat_map(Policy::supporting_resources))
-            .chain(sound.flat_map(Policy::target_resources))
-            .chain(self.policies.iter().flat_map(|policy| policy.guarded_resources.iter().copied()))
+        let served = (self.policies.iter().flat_map(Policy::supporting_resources))
+            .chain(self.policies.iter().flat_map(Policy::target_resources))
+            .filter(|resource| self.policies.iter().any(|policy| policy.served.contains(resource)))
             .unique_by(|resource| resource.kind)
             .collect_vec();
         for resource in self.policies.iter().flat_map(Policy::target_resources).unique_by(|it| it.kind) {

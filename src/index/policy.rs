@@ -18,6 +18,8 @@ pub struct Policy {
     pub guarded_resources: BTreeSet<Resource>,
     /// Each kind that it guards or names as a target, at the version to write through.
     pub writable: BTreeSet<Resource>,
+    /// The same kinds, at each version that is served. A plan from before a mistake may name others.
+    pub served: BTreeSet<Resource>,
     /// The target kinds that its spec names, whether or not it compiles.
     pub named: BTreeSet<Kind>,
     /// It was deleted. It protects nothing new, and keeps only what is already held.
@@ -37,6 +39,7 @@ impl Policy {
             guarded: object.guarded_kinds(),
             guarded_resources: BTreeSet::new(),
             writable: BTreeSet::new(),
+            served: BTreeSet::new(),
             named: object.spec.target_kinds().collect(),
             draining: object.is_deleted(),
             paused: true,
@@ -49,6 +52,7 @@ impl Policy {
     pub fn checked(object: &ReferencePolicy, compiled: &Compiled, earlier: Option<&Arc<Plan>>) -> Self {
         let mut policy = Self::unchecked(object);
         policy.writable = compiled.guardable.values().flatten().copied().collect();
+        policy.served.clone_from(&compiled.served);
         policy.guarded_resources =
             policy.writable.iter().filter(|it| policy.guarded.contains(&it.kind)).copied().collect();
         policy.ready = compiled.problems.is_empty();
@@ -85,11 +89,6 @@ impl Policy {
         self.guarded.iter().copied().filter(|kind| self.guarded_resources.iter().all(|it| it.kind != *kind))
     }
 
-    /// Whether its plan may name versions that the cluster has stopped serving.
-    pub fn is_broken(&self) -> bool {
-        self.paused && !self.ready
-    }
-
     /// Each target resource that it needs watched.
     pub fn target_resources(&self) -> impl Iterator<Item = Resource> {
         self.plan
@@ -113,7 +112,7 @@ impl PartialEq for Policy {
         let plan = |policy: &Self| policy.plan.as_deref().map(Plan::signature);
         let flags = |policy: &Self| (policy.draining, policy.paused, policy.ready);
         (plan(self), flags(self), &self.name) == (plan(other), flags(other), &other.name)
-            && (&self.guarded, &self.named) == (&other.guarded, &other.named)
+            && (&self.guarded, &self.named, &self.served) == (&other.guarded, &other.named, &other.served)
             && (&self.guarded_resources, &self.writable) == (&other.guarded_resources, &other.writable)
     }
 }

@@ -41,7 +41,7 @@ impl<T: kube::Resource> Mirror<T> {
             Update::Synced(_) => (self.objects, self.health) = (mem::take(&mut self.listed), Health::Synced),
             Update::Put(key, object) => keep_newer(followed, key.name.clone(), object),
             Update::Remove(key, _) => drop(followed.remove(&key.name)),
-            Update::Bookmark(_) => {}
+            Update::Listed | Update::Bookmark(_) => {}
             Update::Failed(failure) => self.health = Health::Failed(failure),
         }
     }

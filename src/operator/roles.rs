@@ -12,7 +12,7 @@ use super::{Context, Policies, Scene, mirror::Mirror, retry::Retry};
 use crate::{
     api::{
         Name,
-        marks::{AGGREGATE, DRAIN, SERVES, with_finalizer},
+        marks::{AGGREGATE, DRAIN, served_by, with_finalizer},
     },
     cluster::{Error, Precondition},
     index::Update,
@@ -63,8 +63,7 @@ impl Roles {
         }
         let mut writes = HashMap::new();
         for (name, role) in &self.mirror.objects {
-            let mut served = role.annotations().get(SERVES).into_iter().flat_map(|names| names.split(','));
-            let is_needed = served.any(|policy| policies.may_write(policy.trim()));
+            let is_needed = served_by(role).any(|policy| policies.may_write(policy));
             let finalizers = with_finalizer(role.finalizers(), DRAIN, is_needed);
             if finalizers == role.finalizers() || is_needed && role.metadata.deletion_timestamp.is_some() {
                 continue;

@@ -1,6 +1,6 @@
 //! Ways of the API server that would otherwise cost data, or leave an object stuck.
 
-use std::{net::TcpListener, time::Duration};
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -132,32 +132,6 @@ fn a_leaked_job_takes_its_dependents_along_unless_it_says_otherwise() {
 
     [plain, collected, orphaning].iter().for_each(|key| world.gone(key));
     assert_eq!(world.get(&orphan)["metadata"]["ownerReferences"], Value::Null);
-}
-
-#[test]
-fn a_write_outlasts_a_webhook_that_hangs_and_is_then_ignored() {
-    let world = World::start();
-    let _operator = world.operator(&[]);
-    world.policy("pods", pods_hold_secrets());
-    let secret = world.secret("default", "db");
-    // It never answers, so each call lasts for the webhook's whole timeout.
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let hook = json!({
-        "name": "silent.test.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "failurePolicy": "Ignore", "timeoutSeconds": 10,
-        "clientConfig": {"url": format!("https://{}", silent.local_addr().unwrap())},
-        "rules": [{"operations": ["UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
-    });
-    let kind = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
-    world.apply(&kind.named("silent").with(json!({"webhooks": [hook]})));
-    silent.set_nonblocking(true).unwrap();
-    let _call = wait("the webhook is in force", || {
-        let path = format!("{}?dryRun=All&timeout=1s", secret.path());
-        world.api.request("PUT", &path, Some(&world.get(&secret))).ok();
-        Ok(silent.accept()?)
-    });
-    world.pod("default", "web", &["db"]);
-    world.protected(&secret);
 }
 
 #[test]

@@ -35,6 +35,7 @@ mod relisting;
 mod request_faults;
 mod requests;
 mod scope;
+mod slow_webhooks;
 mod soak;
 mod strimzi;
 mod validation;

@@ -70,14 +70,19 @@ fn only_a_first_list_may_come_from_the_api_servers_cache() {
 }
 
 #[test]
-fn a_kind_that_can_be_listed_and_not_watched_protects_from_every_page() {
+fn a_kind_that_can_be_listed_and_not_watched_protects_from_every_page_and_forgets_the_rest() {
     let world = World::start();
     let (proxy, _operator) = world.proxied_operator();
     let pair = paged(&world);
     let _refused = proxy.inject(On::watch(&pair.users.plural()), Fault::Status(500));
     world.not_ready(&pair.policy, "Unavailable");
-    pair.user("z", &["target"]);
-    world.protected(&pair.thing("target", &[]));
+    let (user, target) = (pair.user("z", &["target"]), pair.thing("target", &[]));
+    world.protected(&target);
+
+    world.counts(&pair.policy, &[("referrers", 1)]);
+    world.delete(&user);
+    world.counts(&pair.policy, &[("referrers", 0)]);
+    world.assert_protected(&target, true);
 }
 
 #[test]
@@ -127,4 +132,36 @@ fn a_reference_into_a_kind_that_cannot_be_read_is_not_counted_as_dangling() {
     world.counts(&policy, &[("referrers", 1), ("dangling", 0)]);
     drop(failing);
     world.counts(&policy, &[("dangling", 1)]);
+}
+
+#[test]
+fn a_list_that_fails_between_pages_forgets_nothing() {
+    let world = World::start();
+    let (proxy, _operator) = world.proxied_operator();
+    let pair = paged(&world);
+    pair.user("z", &["target"]);
+    pair.sync_users();
+    let failing = proxy.inject(later_pages(&pair), Fault::Status(500));
+    proxy.inject(On::watch(&pair.users.plural()).so_far(), Fault::Gone).struck(1).unwrap();
+    failing.struck(2).unwrap();
+    world.protected(&pair.thing("target", &[]));
+}
+
+#[test]
+fn a_mistake_in_a_policy_does_not_have_its_targets_listed_at_another_version() {
+    let world = World::start();
+    let mut crd = Kind("test.example/v1beta1", "Widget").crd("Namespaced", &free_form());
+    let second = merged(crd["spec"]["versions"][0].clone(), json!({"name": "v1", "storage": false}));
+    crd["spec"]["versions"].as_array_mut().unwrap().push(second);
+    world.define_crd(&crd);
+    world.define(APP);
+    let (proxy, _operator) = world.proxied_operator();
+    let target = world.put(&WIDGET.at("default", "db"), json!({}));
+    let policy = world.policy("apps", spec(APP, "spec.uses", WIDGET));
+
+    let _slow = proxy.inject(On::list("widgets"), Fault::Hold);
+    world.put(&policy, spec(APP, "spec.uses[", WIDGET));
+    world.not_ready(&policy, "InvalidPath");
+    world.put(&APP.at("default", "shop"), json!({"uses": "db"}));
+    world.protected(&target);
 }

@@ -10,6 +10,7 @@ mod view;
 use std::{collections::BTreeSet, sync::Arc};
 
 use anyhow::Context;
+use k8s_openapi::api::rbac::v1::ClusterRole;
 pub use references::{Reference, field};
 pub use scan::{Scan, Sighting, Spotter};
 pub use view::{Home, View};
@@ -29,6 +30,11 @@ pub async fn policies(cluster: &Cluster) -> anyhow::Result<Vec<ReferencePolicy>>
         Err(error) if error.code() == Some(404) => Ok(Vec::new()),
         Err(error) => Err(error).with_context(|| format!("cannot list the policies at {}", cluster.server)),
     }
+}
+
+pub async fn roles(cluster: &Cluster) -> Result<Vec<ClusterRole>, Error> {
+    let page = cluster.list_all(&Whole::new(Resource::of::<ClusterRole>(), None), &Span::Cluster).await?;
+    Ok(page.objects.into_iter().map(|(_, role)| role).collect())
 }
 
 /// One object that the user has named.

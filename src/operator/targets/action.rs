@@ -1,9 +1,10 @@
 //! The four writes that the operator makes to targets.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::sync::Notify;
 
 use crate::{
     api::{
@@ -87,20 +88,28 @@ pub(in crate::operator) struct Write {
     pub due_since: Instant,
     /// People were told that its deletion waits.
     pub ends_a_hold: bool,
+    pub recall: Arc<Notify>,
 }
 
 impl Write {
+    /// A recall closes the connection, and the API server then drops a request that it has not yet stored.
     pub(super) async fn perform(&self, context: &Context) -> Result<(), Error> {
-        let (cluster, object) = (&context.cluster, Precondition::of(self.resource, &self.key, &self.record));
+        tokio::select! {
+            biased;
+            () = self.recall.notified() => Err(Error::Recalled),
+            outcome = self.send(&context.cluster) => outcome.map(|()| self.report(context)),
+        }
+    }
+
+    async fn send(&self, cluster: &Cluster) -> Result<(), Error> {
+        let object = Precondition::of(self.resource, &self.key, &self.record);
         match &self.action {
             Action::Protect(marks) | Action::Release(marks) => {
-                cluster.set_finalizers(&object, marks.applied_to(&self.record.finalizers)).await?;
+                cluster.set_finalizers(&object, marks.applied_to(&self.record.finalizers)).await
             }
-            Action::Delete(_) => cluster.delete(&object).await?,
-            Action::Label(text) => label(cluster, &object, text.as_deref()).await?,
+            Action::Delete(_) => cluster.delete(&object).await,
+            Action::Label(text) => label(cluster, &object, text.as_deref()).await,
         }
-        self.report(context);
-        Ok(())
     }
 
     fn report(&self, Context { metrics, events, .. }: &Context) {

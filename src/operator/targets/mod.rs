@@ -181,7 +181,8 @@ impl Targets {
     /// Every write to a target comes from here, and no release or deletion gets past without its confirmation.
     fn next_action(&mut self, scene: &Scene<'_>, key: &Key) -> Option<Action> {
         let known = self.work.get(key);
-        if known.is_some_and(|work| work.stage == Stage::Writing) {
+        if let Some(work) = known.filter(|work| work.stage == Stage::Writing) {
+            work.recall_if_unfounded(scene.index, key);
             return None;
         }
         let Some(target) = Target::find(scene.index, key) else {
@@ -257,6 +258,7 @@ impl Targets {
         if let Err(error) = outcome
             && action.lane() != Lane::Label
             && error.code() != Some(409)
+            && *error != Error::Recalled
         {
             self.faults.note(key, work.failures(), action.verb(), error);
         }

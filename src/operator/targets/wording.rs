@@ -11,6 +11,7 @@ use crate::{
     extract::Record,
     index::{Index, holders},
     operator::events::clip,
+    shell,
 };
 
 const NAMED: usize = 3;
@@ -51,5 +52,5 @@ pub(super) fn waits_for(index: &Index, key: &Key, record: &Record, verdict: &Ver
 
 /// The command that explains this target, safe to paste into a shell.
 pub(super) fn why(key: &Key) -> String {
-    format!("kubectl refguard why {}", key.as_arguments())
+    format!("kubectl refguard why {}", shell::arguments(key))
 }

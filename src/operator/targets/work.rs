@@ -4,10 +4,12 @@
 
 use std::{
     mem,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use k8s_openapi::jiff::SignedDuration;
+use tokio::sync::Notify;
 
 use super::{
     Target,
@@ -21,6 +23,7 @@ use crate::{
     cluster::{Error, back_off},
     decide::{Verdict, decide},
     extract::Record,
+    index::Index,
     operator::Scene,
 };
 
@@ -52,6 +55,8 @@ pub(super) struct Work {
     pause: Option<(Version, Instant)>,
     /// The next loss of a finalizer is our own doing.
     is_releasing: bool,
+    /// For a write in flight that would end this version of the object, the way to call it off.
+    recall: Option<(Version, Arc<Notify>)>,
     fight: Option<Fight>,
     hold: Option<Hold>,
     /// The policy that will delete it, and when.
@@ -194,6 +199,10 @@ impl Work {
         self.stage = Stage::Writing;
         self.clearance.revoke();
         self.is_releasing |= matches!(action, Action::Release(_)) && !record.is_terminating();
+        let is_final =
+            matches!((&action, record.is_terminating()), (Action::Delete(_), _) | (Action::Release(_), true));
+        let recall = Arc::default();
+        self.recall = is_final.then(|| (record.version.clone(), Arc::clone(&recall)));
         let was_announced = record.held_note.is_some() || self.hold.as_ref().is_some_and(Hold::is_announced);
         Write {
             due_since: self.due_since(action.lane(), now),
@@ -202,11 +211,25 @@ impl Work {
             resource: subject.resource,
             key: subject.key.clone(),
             record: (*record).clone(),
+            recall,
+        }
+    }
+
+    /// A webhook can keep a write waiting long after its confirmation, so a new referrer or doubt calls it off.
+    pub fn recall_if_unfounded(&self, index: &Index, key: &Key) {
+        if let Some((version, recall)) = &self.recall
+            && index.target(key).is_some_and(|record| record.version == *version)
+            && decide(index, key).basis().is_none()
+        {
+            recall.notify_one();
         }
     }
 
     pub fn end(&mut self, Write { action, record, .. }: &Write, outcome: &Result<(), Error>, now: Instant) {
-        self.stage = Stage::Idle;
+        (self.stage, self.recall) = (Stage::Idle, None);
+        if *outcome == Err(Error::Recalled) {
+            return;
+        }
         let delay = if outcome.is_ok() {
             (self.due, self.failures) = (None, 0);
             ECHO

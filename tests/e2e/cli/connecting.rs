@@ -42,7 +42,10 @@ fn a_missing_kubeconfig_is_passed_over_and_a_broken_one_is_not() {
     let right = world.kubeconfig().display().to_string();
     with(format!("{missing}:{right}")).ok().unwrap();
     assert_mentions(&with(format!("{broken}:{right}")).stderr, &["no usable kubeconfig"]);
-    assert_mentions(&with(missing).stderr, &["there is no kubeconfig"]);
+    assert_mentions(&with(missing.clone()).stderr, &["there is no kubeconfig; set KUBECONFIG"]);
+    // With no port, it fails before it reads a token.
+    let in_a_pod = [("KUBECONFIG", missing), ("KUBERNETES_SERVICE_HOST", "127.0.0.1".to_owned())];
+    assert_mentions(&list_with(&world, &in_a_pod).stderr, &["the Pod's service account"]);
 }
 
 #[test]

@@ -65,6 +65,16 @@ fn a_role_keeps_a_dropped_kind_until_the_policy_has_let_go_of_it() {
     terminal.take();
     terminal.answer("check -f -", &format!("{edited}---\n{least}"), 0);
     assert_mentions(&terminal.take(), &["all that it needs on `secrets`"]);
+
+    let lead = edited.replace("name: pods", "name: lead");
+    let audited = format!("{lead}---\n{}", edited.replace("pods\nspec:", "pods\nspec:\n  mode: Audit"));
+    let shared = role(&audited);
+    assert_mentions(&shared, &["secrets", "lead,pods"]);
+    world.apply_yaml(&shared).unwrap();
+    assert_mentions(&role(&lead), &["secrets", "lead,pods"]);
+
     guard(&["ConfigMap"]);
     assert_eq!(role(&edited), least);
+    guard(&[]);
+    assert_eq!(role(&lead), terminal.answer("rbac --offline -f -", &lead, 0));
 }

@@ -10,9 +10,9 @@ use kube::ResourceExt;
 use serde::Deserialize;
 
 use crate::{
-    api::{ReferencePolicy, Resource, Span, marks::AGGREGATE},
-    cli::files::Document,
-    cluster::{Cluster, Error, Whole},
+    api::{ReferencePolicy, Resource, marks::AGGREGATE},
+    cli::{files::Document, read::roles},
+    cluster::{Cluster, Error},
     compile::Compiled,
 };
 
@@ -21,8 +21,7 @@ pub struct Rights(Vec<PolicyRule>);
 impl Rights {
     /// As they would be with `documents` applied. `None` if the operator does not get its rights this way.
     pub async fn after(cluster: &Cluster, documents: &[Document]) -> Result<Option<Self>, Error> {
-        let stored = Whole::<ClusterRole>::new(Resource::of::<ClusterRole>(), None);
-        let stored = cluster.list_all(&stored, &Span::Cluster).await?.objects.into_iter().map(|(_, it)| it);
+        let stored = roles(cluster).await?;
         let written = documents.iter().filter_map(|it| ClusterRole::deserialize(&it.value).ok());
         let roles = written.chain(stored).unique_by(ResourceExt::name_any).collect_vec();
         let added = roles.iter().filter(|role| role.labels().get(AGGREGATE).is_some_and(|it| it == "true"));

@@ -71,12 +71,19 @@ async fn search(cluster: &Cluster) -> anyhow::Result<Scan> {
     scan.unread
         .extend(unserved.map(|it| format!("`{}` has no served version, so this is incomplete", it.key.name)));
     scan.found.retain(is_ours);
+    let mut unwritable = HashSet::new();
     for alike in scan.found.chunk_by_mut(|a, b| a.resource == b.resource) {
-        let stored = cluster.as_stored(alike[0].resource).await?;
-        for sighting in alike {
-            sighting.resource = stored;
+        let listed = alike[0].resource;
+        match cluster.as_stored(listed).await {
+            Ok(stored) => alike.iter_mut().for_each(|sighting| sighting.resource = stored),
+            Err(error) => {
+                scan.unread
+                    .push(format!("`{listed}` is left as it is, for its stored version is unknown: {error}"));
+                unwritable.insert(listed);
+            }
         }
     }
+    scan.found.retain(|it| !unwritable.contains(&it.resource));
     Ok(scan)
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::copy::{Replacement, manifest, save};
 use crate::{
-    api::{Resource, marks::Marks, quoted},
+    api::{Resource, marks::Marks},
     cli::{
         output::{say, warn},
         read::Sighting,
@@ -21,6 +21,7 @@ use crate::{
     },
     cluster::{Call, Error, Precondition, back_off, url},
     extract::Reader,
+    shell::quoted,
 };
 
 const ATTEMPTS: u32 = 5;
