@@ -143,6 +143,7 @@ fn a_list_that_fails_between_pages_forgets_nothing() {
     pair.sync_users();
     let failing = proxy.inject(later_pages(&pair), Fault::Status(500));
     proxy.inject(On::watch(&pair.users.plural()).so_far(), Fault::Gone).struck(1).unwrap();
+    world.not_ready(&pair.policy, "Unavailable");
     failing.struck(2).unwrap();
     world.protected(&pair.thing("target", &[]));
 }
