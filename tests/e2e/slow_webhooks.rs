@@ -7,7 +7,7 @@ use std::{
 
 use crate::support::*;
 
-/// It never answers, so each call for a Secret lasts for the webhook's whole timeout.
+/// It never answers, so each write to a Secret that is not labelled `exempt` lasts for the webhook's whole timeout.
 struct SilentWebhook(TcpListener);
 
 impl SilentWebhook {
@@ -18,6 +18,7 @@ impl SilentWebhook {
             "name": "silent.test.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",
             "failurePolicy": "Ignore", "timeoutSeconds": 10,
             "clientConfig": {"url": format!("https://{}", listener.local_addr().unwrap())},
+            "matchConditions": [{"name": "exempt", "expression": "object == null || !('exempt' in object.metadata.?labels.orValue({}))"}],
             "rules": [{"operations": ["UPDATE", "DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
         });
         let kind = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
@@ -49,32 +50,59 @@ fn a_write_outlasts_it() {
 
 #[test]
 fn a_new_referrer_calls_off_a_release_or_a_deletion_that_waits_for_it() {
-    let mut sweeping =
-        merged(pods_hold_secrets(), json!({"protect": "Never", "deleteUnreferencedAfter": "1s"}));
-    sweeping["references"][0]["targets"][0]["selector"] = json!({"matchLabels": {"swept": "yes"}});
-    side_by_side([("release", pods_hold_secrets()), ("deletion", sweeping)], |_, (write, spec)| {
+    side_by_side(["live", "held and edited", "in a cycle", "leaked"], |_, case| {
         let world = World::start();
         let _operator = world.operator(&[]);
-        world.policy("pods", spec);
         let first = world.pod("default", "first", &["db"]);
-        world.pod("default", "bystander", &["used"]);
-        let [secret, used] = ["db", "used"].map(|name| world.secret("default", name));
-        for target in [&secret, &used] {
-            world.label(target, "swept", Some("yes"));
+        let secret = world.secret("default", "db");
+        let mut targets = vec![secret.clone()];
+        if case == "leaked" {
+            sweep(&world, &secret);
+        } else {
+            world.policy("pods", pods_hold_secrets());
+            world.protected(&secret);
         }
-        if write == "release" {
-            world.protected(&used);
-            world.hold(&secret);
-            world.marked_held(&secret);
+        if case == "in a cycle" {
+            targets.push(close_a_cycle(&world, &secret));
+        }
+        for target in targets.iter().filter(|_| !["live", "leaked"].contains(&case)) {
+            world.hold(target);
+            world.marked_held(target);
         }
         let webhook = SilentWebhook::install(&world);
 
         world.delete(&first);
         let mut call = webhook.next_call();
+        if case == "held and edited" {
+            world.label(&secret, "exempt", Some("yes"));
+            world.barrier();
+        }
         world.pod("default", "second", &["db"]);
         // The API server hangs up at the webhook's timeout, and would then store the write.
         io::copy(&mut call, &mut io::sink()).ok();
         world.barrier();
-        assert!(world.exists(&secret));
+        for target in &targets {
+            world.assert_protected(target, case != "leaked");
+        }
     });
+}
+
+fn sweep(world: &World, secret: &Key) {
+    // Leaks are deleted only while some reference resolves.
+    world.pod("default", "bystander", &["used"]);
+    for target in [secret, &world.secret("default", "used")] {
+        world.label(target, "swept", Some("yes"));
+    }
+    let mut spec = merged(pods_hold_secrets(), json!({"protect": "Never", "deleteUnreferencedAfter": "1s"}));
+    spec["references"][0]["targets"][0]["selector"] = json!({"matchLabels": {"swept": "yes"}});
+    world.policy("pods", spec);
+}
+
+/// The new member sorts first, so it is the one that is released.
+fn close_a_cycle(world: &World, secret: &Key) -> Key {
+    world.policy("secrets", spec(SECRET, "metadata.labels.uses", SECRET));
+    let other = world.secret("default", "a");
+    world.label(&other, "uses", Some(&secret.name));
+    world.label(secret, "uses", Some(&other.name));
+    other
 }

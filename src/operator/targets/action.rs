@@ -1,11 +1,11 @@
 //! The four writes that the operator makes to targets.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::sync::Notify;
 
+use super::recall::Recall;
 use crate::{
     api::{
         Key, Name, Resource,
@@ -88,15 +88,14 @@ pub(in crate::operator) struct Write {
     pub due_since: Instant,
     /// People were told that its deletion waits.
     pub ends_a_hold: bool,
-    pub recall: Arc<Notify>,
+    pub(super) recall: Recall,
 }
 
 impl Write {
-    /// A recall closes the connection, and the API server then drops a request that it has not yet stored.
     pub(super) async fn perform(&self, context: &Context) -> Result<(), Error> {
         tokio::select! {
             biased;
-            () = self.recall.notified() => Err(Error::Recalled),
+            () = self.recall.signalled() => Err(Error::Recalled),
             outcome = self.send(&context.cluster) => outcome.map(|()| self.report(context)),
         }
     }

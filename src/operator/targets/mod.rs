@@ -14,11 +14,16 @@ mod faults;
 mod fight;
 mod hold;
 mod queue;
+mod recall;
 mod timers;
 mod wording;
 mod work;
 
-use std::{collections::HashMap, mem, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    time::Instant,
+};
 
 use self::{
     action::{Action, Lane, Step, Write},
@@ -64,6 +69,8 @@ pub(super) struct Targets {
     work: HashMap<Key, Work>,
     timers: Timers,
     unreviewed: Vec<Key>,
+    /// Those being written to that may open a cycle. Their verdicts also change with its other members.
+    openers: HashSet<Key>,
     batches: Batches,
     /// By [`Lane`].
     queues: [Queue; 3],
@@ -78,6 +85,7 @@ impl Default for Targets {
             work: HashMap::new(),
             timers: Timers::default(),
             unreviewed: Vec::new(),
+            openers: HashSet::new(),
             batches: Batches::default(),
             queues: Lane::ALL.map(|lane| Queue::new(lane.width())),
             faults: Faults::default(),
@@ -111,6 +119,9 @@ impl Targets {
         }
         for key in &changes.targets {
             self.visit(scene, key);
+        }
+        if changes.any {
+            self.openers.clone().iter().for_each(|key| self.visit(scene, key));
         }
         for note in changes.notes {
             if let Note::LateReference { target: key, referrer } = note
@@ -182,7 +193,7 @@ impl Targets {
     fn next_action(&mut self, scene: &Scene<'_>, key: &Key) -> Option<Action> {
         let known = self.work.get(key);
         if let Some(work) = known.filter(|work| work.stage == Stage::Writing) {
-            work.recall_if_unfounded(scene.index, key);
+            work.reconsider(scene.index, key);
             return None;
         }
         let Some(target) = Target::find(scene.index, key) else {
@@ -233,6 +244,9 @@ impl Targets {
     /// Begins the write whose turn it is, or gives the turn back.
     fn dispatch(&mut self, scene: &Scene<'_>, lane: Lane, key: &Key) {
         let Some(write) = self.prepare(scene, lane, key) else { return self.queue(lane).finish(key) };
+        if scene.index.may_open_a_cycle(key) {
+            self.openers.insert(key.clone());
+        }
         scene.context.spawn(|context| async move {
             let outcome = write.perform(&context).await;
             Message::Written(Box::new(write), outcome)
@@ -253,6 +267,7 @@ impl Targets {
     fn written(&mut self, scene: &Scene<'_>, write: &Write, outcome: &Result<(), Error>) {
         let Write { action, key, .. } = write;
         self.queue(action.lane()).finish(key);
+        self.openers.remove(key);
         let Some(work) = self.work.get_mut(key) else { return };
         work.end(write, outcome, scene.now);
         if let Err(error) = outcome

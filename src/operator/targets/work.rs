@@ -4,12 +4,10 @@
 
 use std::{
     mem,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
 use k8s_openapi::jiff::SignedDuration;
-use tokio::sync::Notify;
 
 use super::{
     Target,
@@ -17,6 +15,7 @@ use super::{
     clearance::Clearance,
     fight::Fight,
     hold::Hold,
+    recall::Recall,
 };
 use crate::{
     api::{Key, Name, Version},
@@ -55,8 +54,8 @@ pub(super) struct Work {
     pause: Option<(Version, Instant)>,
     /// The next loss of a finalizer is our own doing.
     is_releasing: bool,
-    /// For a write in flight that would end this version of the object, the way to call it off.
-    recall: Option<(Version, Arc<Notify>)>,
+    /// Of a release or deletion in flight.
+    recall: Option<Recall>,
     fight: Option<Fight>,
     hold: Option<Hold>,
     /// The policy that will delete it, and when.
@@ -199,10 +198,8 @@ impl Work {
         self.stage = Stage::Writing;
         self.clearance.revoke();
         self.is_releasing |= matches!(action, Action::Release(_)) && !record.is_terminating();
-        let is_final =
-            matches!((&action, record.is_terminating()), (Action::Delete(_), _) | (Action::Release(_), true));
-        let recall = Arc::default();
-        self.recall = is_final.then(|| (record.version.clone(), Arc::clone(&recall)));
+        let recall = Recall::new(record);
+        self.recall = (action.lane() == Lane::Release).then(|| recall.clone());
         let was_announced = record.held_note.is_some() || self.hold.as_ref().is_some_and(Hold::is_announced);
         Write {
             due_since: self.due_since(action.lane(), now),
@@ -215,18 +212,15 @@ impl Work {
         }
     }
 
-    /// A webhook can keep a write waiting long after its confirmation, so a new referrer or doubt calls it off.
-    pub fn recall_if_unfounded(&self, index: &Index, key: &Key) {
-        if let Some((version, recall)) = &self.recall
-            && index.target(key).is_some_and(|record| record.version == *version)
-            && decide(index, key).basis().is_none()
-        {
-            recall.notify_one();
+    pub fn reconsider(&self, index: &Index, key: &Key) {
+        if let Some(recall) = &self.recall {
+            recall.reconsider(index, key);
         }
     }
 
     pub fn end(&mut self, Write { action, record, .. }: &Write, outcome: &Result<(), Error>, now: Instant) {
         (self.stage, self.recall) = (Stage::Idle, None);
+        // It may have been stored all the same, so `is_releasing` stays.
         if *outcome == Err(Error::Recalled) {
             return;
         }

@@ -73,6 +73,18 @@ fn a_role_keeps_a_dropped_kind_until_the_policy_has_let_go_of_it() {
     world.apply_yaml(&shared).unwrap();
     assert_mentions(&role(&lead), &["secrets", "lead,pods"]);
 
+    terminal.write("split/a.yaml", &lead);
+    terminal.write("split/b.yaml", audited.split_once("---\n").unwrap().1);
+    assert_eq!(documents(&terminal.run("rbac -f split", 0))[0], documents(&role(&lead))[0]);
+
+    let mut unserved = WIDGET.crd("Namespaced", &free_form());
+    unserved["spec"]["versions"][0]["served"] = false.into();
+    world.apply(&unserved);
+    guard(&["Widget.test.example"]);
+    terminal.take();
+    role(&edited);
+    assert_mentions(&terminal.take(), &["guards Widget.test.example, which is not served"]);
+
     guard(&["ConfigMap"]);
     assert_eq!(role(&edited), least);
     guard(&[]);

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 
 use super::Role;
 use crate::{
-    api::{ReferencePolicy, marks::served_by},
+    api::{Mode, ReferencePolicy, marks::served_by},
     cli::{
         files::Source,
         output::warn,
@@ -26,8 +26,10 @@ pub struct Stored {
 impl Stored {
     pub async fn read(connection: Connection) -> anyhow::Result<Self> {
         let cluster = connection.open().await?.cluster;
-        let catalog = cluster.catalog([].into()).await?;
-        let policies = policies(&cluster).await.unwrap_or_else(|error| {
+        let policies = policies(&cluster).await;
+        let guarded = policies.iter().flatten().flat_map(ReferencePolicy::guarded_kinds).collect();
+        let catalog = cluster.catalog(guarded).await?;
+        let policies = policies.unwrap_or_else(|error| {
             warn(format!("the role leaves out any kind that an earlier spec still guards: {error}"));
             Vec::new()
         });
@@ -38,14 +40,18 @@ impl Stored {
         Ok(Self { catalog, policies, roles })
     }
 
-    /// Adds the kinds that its policies still guard, and each guarding policy that it served and no file has.
+    /// Adds the kinds that its policies still guard, and each guarding policy that it served and no file enforces.
     pub fn widen(&self, role: &mut Role, sources: &[Source]) {
         let before = self.roles.iter().find(|it| it.name_any() == role.name);
         for policy in &self.policies {
             let (name, guarded) = (policy.name_any(), policy.guarded_kinds());
-            let has_left = before.into_iter().flat_map(served_by).any(|it| it == name)
-                && sources.iter().all(|source| source.policy.name_any() != name);
-            if guarded.is_empty() || !has_left && !role.policies.contains(&name) {
+            let is_in_file = role.policies.contains(&name);
+            let is_enforced =
+                |it: &Source| it.policy.name_any() == name && it.policy.spec.mode == Mode::Enforce;
+            let has_left = !is_in_file
+                && before.into_iter().flat_map(served_by).any(|it| it == name)
+                && !sources.iter().any(is_enforced);
+            if guarded.is_empty() || !is_in_file && !has_left {
                 continue;
             }
             let compiled = compile(policy, &self.catalog, None);

@@ -1,0 +1,44 @@
+//! Calls off a release or deletion in flight, which a webhook can keep waiting long after its confirmation.
+//!
+//! The caller hangs up, and the API server then drops a request that it has not yet stored.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use crate::{
+    api::{Key, marks::Marks},
+    decide::decide,
+    extract::Record,
+    index::Index,
+};
+
+#[derive(Clone)]
+pub(super) struct Recall {
+    signal: Arc<Notify>,
+    /// A new version would not show that the write is over: the API server checks the version of a patch
+    /// before the webhooks, and not again if that patch removes the last finalizer.
+    before: (Marks, bool),
+}
+
+impl Recall {
+    pub fn new(record: &Record) -> Self {
+        Self { signal: Arc::default(), before: what_it_changes(record) }
+    }
+
+    /// Signals if the write has yet to show, and the verdict is no longer to release or delete.
+    pub fn reconsider(&self, index: &Index, key: &Key) {
+        if index.target(key).map(what_it_changes) == Some(self.before) && decide(index, key).basis().is_none()
+        {
+            self.signal.notify_one();
+        }
+    }
+
+    pub async fn signalled(&self) {
+        self.signal.notified().await;
+    }
+}
+
+fn what_it_changes(record: &Record) -> (Marks, bool) {
+    (record.marks(), record.is_terminating())
+}
