@@ -7,7 +7,10 @@ use std::{
 
 use crate::support::*;
 
-/// It never answers, so each write to a Secret that is not labelled `exempt` lasts for the webhook's whole timeout.
+const SLOWED: &str = "request.dryRun || object == null \
+    || object.metadata.?finalizers.orValue([]) != oldObject.metadata.?finalizers.orValue([])";
+
+/// It never answers, so deleting a Secret or changing its finalizers lasts for the webhook's whole timeout.
 struct SilentWebhook(TcpListener);
 
 impl SilentWebhook {
@@ -18,7 +21,7 @@ impl SilentWebhook {
             "name": "silent.test.example", "admissionReviewVersions": ["v1"], "sideEffects": "None",
             "failurePolicy": "Ignore", "timeoutSeconds": 10,
             "clientConfig": {"url": format!("https://{}", listener.local_addr().unwrap())},
-            "matchConditions": [{"name": "exempt", "expression": "object == null || !('exempt' in object.metadata.?labels.orValue({}))"}],
+            "matchConditions": [{"name": "slowed", "expression": SLOWED}],
             "rules": [{"operations": ["UPDATE", "DELETE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
         });
         let kind = Kind("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
@@ -51,7 +54,9 @@ fn a_write_outlasts_it() {
 #[test]
 fn a_new_referrer_calls_off_a_release_or_a_deletion_that_waits_for_it() {
     side_by_side(["live", "held and edited", "in a cycle", "leaked"], |_, case| {
-        let world = World::start();
+        // With a watch cache, the API server itself would refuse the write after an edit.
+        let api_server_flags = vec![format!("--watch-cache={}", case != "held and edited")];
+        let world = World::with(Options { api_server_flags, ..Options::default() });
         let _operator = world.operator(&[]);
         let first = world.pod("default", "first", &["db"]);
         let secret = world.secret("default", "db");
@@ -74,7 +79,7 @@ fn a_new_referrer_calls_off_a_release_or_a_deletion_that_waits_for_it() {
         world.delete(&first);
         let mut call = webhook.next_call();
         if case == "held and edited" {
-            world.label(&secret, "exempt", Some("yes"));
+            world.label(&secret, "edited", Some("yes"));
             world.barrier();
         }
         world.pod("default", "second", &["db"]);

@@ -16,8 +16,8 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct Recall {
     signal: Arc<Notify>,
-    /// A new version would not show that the write is over: the API server checks the version of a patch
-    /// before the webhooks, and not again if that patch removes the last finalizer.
+    /// A new version would not show that the write is over. The API server checks a patch's version before
+    /// the webhooks. If it removes the last finalizer, only a server with a watch cache checks again.
     before: (Marks, bool),
 }
 
