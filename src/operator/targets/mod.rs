@@ -244,6 +244,7 @@ impl Targets {
     /// Begins the write whose turn it is, or gives the turn back.
     fn dispatch(&mut self, scene: &Scene<'_>, lane: Lane, key: &Key) {
         let Some(write) = self.prepare(scene, lane, key) else { return self.queue(lane).finish(key) };
+        self.timers.clear(key);
         if scene.index.may_open_a_cycle(key) {
             self.openers.insert(key.clone());
         }
