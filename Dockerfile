@@ -1,4 +1,4 @@
-ARG BUILDER=rust:1.95-bookworm
+ARG BUILDER=rust:1.100-bookworm
 ARG RUNTIME=scratch
 
 FROM ${BUILDER} AS build

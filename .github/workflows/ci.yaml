@@ -18,7 +18,7 @@ jobs:
       REFGUARD_KUBE_VERSION: ${{ matrix.kubernetes }}
     steps:
       - uses: actions/checkout@v5
-      - run: rustup default 1.95
+      - run: rustup default 1.100
       - uses: Swatinem/rust-cache@v2
       - run: cargo test --locked
       - run: scripts/check-install
@@ -28,7 +28,7 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5
-      - run: rustup default 1.95 && rustup component add clippy rustfmt
+      - run: rustup default 1.100 && rustup component add clippy rustfmt
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends prometheus promtool shellcheck
@@ -41,7 +41,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
-      - run: rustup default 1.95
+      - run: rustup default 1.100
       - uses: mamba-org/setup-micromamba@v2
       # Docker's containerd and runc are there already.
       - run: sudo apt-get update && sudo apt-get install --no-install-recommends buildah containernetworking-plugins

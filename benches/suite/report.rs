@@ -90,7 +90,7 @@ pub struct Table {
 impl Table {
     pub fn new(title: impl Into<String>, columns: &[&str]) -> Self {
         let mut cells = comfy_table::Table::new();
-        cells.load_preset(ASCII_MARKDOWN).set_header(columns);
+        cells.load_style(ASCII_MARKDOWN).set_header(columns);
         Self { title: title.into(), cells }
     }
 

@@ -4,7 +4,7 @@
 //! the list's version, which the fence needs, resumes from a version that an etcd restore has put
 //! in the future, and is deaf for as long as a list takes.
 
-use std::{collections::HashSet, convert::Infallible, mem, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashSet, mem, pin::pin, sync::Arc, time::Duration};
 
 use futures::{Stream, TryStreamExt};
 use tokio::{
@@ -75,7 +75,7 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
 
     /// All pages show the resource as it was at the first, so the watch can start there. New references
     /// are then protected during a long list, and its version cannot expire before the watch opens.
-    async fn list_and_watch(&mut self, freshness: Freshness) -> Result<Infallible, Error> {
+    async fn list_and_watch(&mut self, freshness: Freshness) -> Result<!, Error> {
         let mut pages = pin!(self.cluster.list_as(freshness, &self.decoder, &Span::Cluster));
         let Page { version, objects } = pages.try_next().await?.ok_or(Error::Stopped)?;
         self.send(Update::Relist).await;
@@ -96,7 +96,7 @@ impl<D: Decode, M, W: Fn(Update<D::Item>) -> M> Follower<D, M, W> {
         &mut self,
         listing: &mut Listing<impl Stream<Item = Result<Page<D::Item>, Error>> + Unpin>,
         mut version: Version,
-    ) -> Result<Infallible, Error> {
+    ) -> Result<!, Error> {
         let mut changes = pin!(self.cluster.watch(&self.decoder, version.clone()).await?);
         loop {
             tokio::select! {

@@ -115,7 +115,7 @@ pub fn compile(policy: &ReferencePolicy, catalog: &Catalog, schemas: Option<&Sch
         referrers.iter().map(|it| Some(&*it.resource)).chain(targets.iter().map(|it| it.resource.as_deref()));
     let resources: Vec<_> = resources.collect();
     let id = PlanId(fingerprint(&(&policy.metadata.name, &spec_hash, &spec.namespace_selector, resources)));
-    let mut referrer_kinds = history.map(|history| history.referrer_kinds.clone()).unwrap_or_default();
+    let mut referrer_kinds = history.map_or_default(|history| history.referrer_kinds.clone());
     referrer_kinds.extend(referrers.iter().map(|referrer| referrer.resource.kind.to_string()));
     let guardable = guardable(policy, catalog);
     Compiled {

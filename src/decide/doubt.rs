@@ -72,7 +72,7 @@ pub(super) fn could_want(
         return Ok(true);
     }
     // A write's preconditions cover the target's own labels, but not those of its namespace.
-    let version = namespaces.get(&home).map(|it| it.version.clone()).unwrap_or_default();
+    let version = namespaces.get(&home).map_or_default(|it| it.version.clone());
     basis.versions.insert(home, version);
     basis.needs.insert(Need::all(Resource::namespaces()));
     Ok(false)

@@ -51,7 +51,7 @@ impl Index {
     }
 
     fn drop_unseen(&mut self, resource: Resource) {
-        for key in self.feed(resource).map(Feed::unseen).unwrap_or_default() {
+        for key in self.feed(resource).map_or_default(Feed::unseen) {
             self.replace(resource, &key, None, false);
         }
     }

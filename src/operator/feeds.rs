@@ -111,6 +111,6 @@ impl Feeds {
     }
 
     pub fn silence(&self, resource: Resource) -> Duration {
-        self.tasks.get(&resource).map(|task| task.heard.elapsed()).unwrap_or_default()
+        self.tasks.get(&resource).map_or_default(|task| task.heard.elapsed())
     }
 }

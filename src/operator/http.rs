@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`. The loop answers each itself, so all fail if it is stuck.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
 use http::{Response, StatusCode, header};
 use hyper::{server::conn::http1, service::service_fn};
@@ -32,7 +32,7 @@ pub(super) async fn serve(listener: TcpListener, context: Context) {
     }
 }
 
-async fn respond(context: Context, path: String) -> Result<Response<String>, Infallible> {
+async fn respond(context: Context, path: String) -> Result<Response<String>, !> {
     let answer = timeout(PATIENCE, context.ask(move |operator| answer(operator, &path))).await.ok().flatten();
     let (status, content_type, body) =
         answer.unwrap_or_else(|| plain(StatusCode::SERVICE_UNAVAILABLE, "the work loop does not answer"));

@@ -1,5 +1,7 @@
 //! Which cycles are deadlocks.
 
+use std::assert_matches;
+
 use refguard::{
     api::Resource,
     compile::compile,
@@ -96,5 +98,5 @@ fn one_that_an_edit_of_a_policy_sets_free_is_found() {
     fixture.put("Fleet /all", &json!({"spec/refs": {"kind": "App", "namespace": "a", "name": "two"}}));
     assert_eq!(fixture.verdict(FIRST), Verdict::Held);
     fixture.index.set_policies(vec![inner]);
-    assert!(matches!(fixture.verdict(FIRST), Verdict::Release { .. }));
+    assert_matches!(fixture.verdict(FIRST), Verdict::Release { .. });
 }

@@ -1,5 +1,7 @@
 //! Doubts that a confirmation would mask in the simulation, and what is reported.
 
+use std::assert_matches;
+
 use refguard::{
     api::{Counts, Resource},
     decide::{Census, Doubt, Owed, Verdict, swept},
@@ -32,10 +34,10 @@ fn a_watch_that_is_not_synced_pauses_releases_and_not_protection() {
         fixture.put("Secret a/unused", &protected());
         fixture.put("Secret a/used", &json!({}));
         fixture.put("App a/web", &json!({"spec/refs": "used"}));
-        assert!(matches!(fixture.verdict("Secret a/unused"), Verdict::Release { .. }));
+        assert_matches!(fixture.verdict("Secret a/unused"), Verdict::Release { .. });
         fixture.index.apply(resource(kind), update);
         assert_eq!(fixture.verdict("Secret a/unused"), Verdict::Paused(Doubt::Feed(resource(kind))));
-        assert!(matches!(fixture.verdict("Secret a/used"), Verdict::Protect(_)));
+        assert_matches!(fixture.verdict("Secret a/used"), Verdict::Protect(_));
     }
 }
 
@@ -50,7 +52,7 @@ fn an_unreadable_object_pauses_only_what_it_could_name() {
     fixture.put("App a/broken", &protected());
     assert_eq!(fixture.verdict("App a/near"), Verdict::Paused(Doubt::Object(key("App a/broken"))));
     for name in ["App a/broken", "App b/far", "Secret a/other"] {
-        assert!(matches!(fixture.verdict(name), Verdict::Release { .. }), "{name}");
+        assert_matches!(fixture.verdict(name), Verdict::Release { .. }, "{name}");
     }
 }
 
@@ -81,7 +83,7 @@ fn anything_unusual_stops_the_deletion_of_a_leak() {
         fixture.put("Secret a/leak", &made());
         fixture.put("Secret a/used", &json!({}));
         fixture.put("App a/web", &json!({"spec/refs": "used"}));
-        assert!(matches!(fixture.verdict("Secret a/leak"), Verdict::Leaked { .. }));
+        assert_matches!(fixture.verdict("Secret a/leak"), Verdict::Leaked { .. });
         upset(&mut fixture);
         // The wait must start again, so the operator has to hear of it.
         let woken = fixture.index.take_changes();
@@ -184,7 +186,7 @@ fn an_unreadable_object_that_only_waits_for_its_dependents_pauses_nothing() {
     owner["metadata/finalizers"] = json!(["foregroundDeletion"]);
     fixture.put("App a/owner", &owner);
     fixture.put("Secret a/db", &held(&[]));
-    assert!(matches!(fixture.verdict("Secret a/db"), Verdict::Release { .. }));
+    assert_matches!(fixture.verdict("Secret a/db"), Verdict::Release { .. });
 }
 
 #[test]
@@ -215,5 +217,5 @@ fn a_paused_policy_keeps_nothing_in_a_kind_that_it_does_not_guard() {
     let mut fixture = Fixture::under(vec![leaving, paused]);
     fixture.put("Secret a/db", &protected());
     fixture.put("App a/web", &json!({"spec/refs": "db"}));
-    assert!(matches!(fixture.verdict("Secret a/db"), Verdict::Release { .. }));
+    assert_matches!(fixture.verdict("Secret a/db"), Verdict::Release { .. });
 }

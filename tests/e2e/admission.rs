@@ -113,7 +113,7 @@ fn deny_keeps_namespaces_and_definitions_with_their_contents() {
     let app =
         world.put(&APP.at("default", "app"), json!({"namespace": "shop", "definition": targets[1].name}));
     for target in &targets {
-        assert!(!paste(&world, &world.refused(target)).is_empty());
+        assert_ne!(paste(&world, &world.refused(target)), "");
     }
     world.delete(&app);
     for target in &targets {

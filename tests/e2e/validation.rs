@@ -104,7 +104,7 @@ fn a_policy_that_was_never_valid_says_why_and_touches_nothing() {
         assert_mentions(&world.not_ready(&policy, reason), &parts);
         world.condition(&policy, "Stalled", "True", None);
         assert_mentions(&world.event(&policy, reason), &parts);
-        assert!(items(&world.get(&policy)["status"]["guardedKinds"]).is_empty());
+        assert_eq!(items(&world.get(&policy)["status"]["guardedKinds"]), [] as [Value; 0]);
     }
     let on_targets = On::any().verb("patch").when(|patch| !patch.resource.starts_with("referencepolicies"));
     assert_eq!(proxy.requests(&on_targets).len(), 0);

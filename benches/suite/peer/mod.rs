@@ -84,7 +84,7 @@ fn compare(args: &Args, pods: usize) -> Result<Vec<chart::Bar>> {
 
     let title = format!("Beside Kubernetes' claim protection, at {pods} Pods");
     let (mut table, mut bars) = (Table::new(title, &COLUMNS), Vec::new());
-    let cell = |figure: Option<Figure>| figure.map(|it| it.to_string()).unwrap_or_default();
+    let cell = |figure: Option<Figure>| figure.map_or_default(|it| it.to_string());
     for Measure { name, read, goals, floor: read_floor } in MEASURES {
         let Some((ours, theirs)) = read(&ours).zip(read(&peer)) else { continue };
         let (ratio, goal) = (theirs.over(ours), Ratio(goals[usize::from(is_large)]));
@@ -98,7 +98,7 @@ fn compare(args: &Args, pods: usize) -> Result<Vec<chart::Bar>> {
             &ratio.at_least(goal),
             &cell(floor),
             &cell(excess),
-            &excess.map(|it| it.at_most(Ratio(1.3))).unwrap_or_default(),
+            &excess.map_or_default(|it| it.at_most(Ratio(1.3))),
             &cell(limited.as_ref().and_then(read)),
         ]);
         bars.push(chart::Bar { name, ratio, goal });

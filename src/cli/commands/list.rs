@@ -189,7 +189,7 @@ impl Row for Target {
                 (true, Some(_)) => "<none>".to_owned(),
                 (false, _) => self.policies.join(","),
             },
-            self.deleted_at.map(age).unwrap_or_default(),
+            self.deleted_at.map_or_default(age),
         ]
     }
 }

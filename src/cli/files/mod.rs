@@ -96,7 +96,7 @@ fn parse(file: &Arc<str>, mut bytes: &[u8], documents: &mut Vec<Document>) -> an
     let options = serde_saphyr::options! { with_snippet: false, legacy_octal_numbers: true };
     for parsed in serde_saphyr::read_with_options::<_, Spanned<Node>>(&mut bytes, options) {
         let top = parsed.map_err(|error| {
-            let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+            let line = error.location().map_or_default(|at| format!(":{}", at.line()));
             let cause = printable(error.render_with_formatter(&UserMessageFormatter));
             // That is what the `*` in `paths: [a[*].b]` is to YAML.
             let hint =

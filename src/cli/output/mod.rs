@@ -104,7 +104,7 @@ pub fn printable(text: impl Display) -> String {
 /// Aligned columns, as kubectl prints them.
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     let mut table = Table::new();
-    table.load_preset(NOTHING).set_header(header);
+    table.load_style(NOTHING).set_header(header);
     table.add_rows(rows.into_iter().map(|row| row.iter().map(printable).collect::<Vec<_>>()));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
     table.lines().map(|line| line.trim_end().to_owned()).collect()

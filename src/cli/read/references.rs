@@ -24,7 +24,7 @@ pub struct Reference {
 /// The path at which an edge was found.
 pub fn field(policy: &Policy, edge: &Edge) -> String {
     let plan = policy.plan.as_ref();
-    plan.map(|plan| plan.field(plan.target(edge.slot).reference, edge.origin)).unwrap_or_default()
+    plan.map_or_default(|plan| plan.field(plan.target(edge.slot).reference, edge.origin))
 }
 
 impl View {

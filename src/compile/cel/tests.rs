@@ -1,3 +1,5 @@
+use std::assert_matches;
+
 use serde_json::json;
 
 use super::*;
@@ -53,7 +55,7 @@ fn unknown_names_are_refused_even_where_evaluation_never_goes() {
     assert_eq!(refused("false && object.x.lowercase()"), Error::UnknownFunction("lowercase".into()));
     assert_eq!(refused("self.spec.x"), Error::UnknownVariable("self".into()));
     assert_eq!(refused("[1].map(x, x) + [x]"), Error::UnknownVariable("x".into()));
-    assert!(matches!(refused("object.spec."), Error::Syntax(_)));
+    assert_matches!(refused("object.spec."), Error::Syntax(_));
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn what_could_exhaust_time_or_memory_is_refused() {
         ["object.x"; 400].join(" + "),
     ] {
         let outcome = Expression::compile(&source);
-        assert!(matches!(outcome, Err(Error::TooCostly(_) | Error::Syntax(_))), "{source}");
+        assert_matches!(outcome, Err(Error::TooCostly(_) | Error::Syntax(_)), "{source}");
     }
     assert!(Expression::compile(&format!("{}1{}", "(".repeat(2000), ")".repeat(2000))).is_err());
 }

@@ -268,6 +268,6 @@ impl Policies {
 
     /// Whether it is Ready, and its counts.
     pub fn summary(&self, name: &str) -> (bool, Counts) {
-        self.tracked.get(name).map(|it| (it.readiness.is_ready(), it.census.counts)).unwrap_or_default()
+        self.tracked.get(name).map_or_default(|it| (it.readiness.is_ready(), it.census.counts))
     }
 }

@@ -46,7 +46,7 @@ impl Readiness {
     }
 
     pub fn has_worked_for(&self, now: Instant) -> Duration {
-        self.working_since.map(|since| now - since).unwrap_or_default()
+        self.working_since.map_or_default(|since| now - since)
     }
 
     /// Returns whether it has just become Ready, or failed in a new way.

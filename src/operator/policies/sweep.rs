@@ -46,7 +46,7 @@ impl Sweep {
         // A paused policy does not know what it wants. A deleted one wants nothing.
         let compiled =
             check.current(object).filter(|_| scene.authority.leads && (!policy.paused || policy.draining));
-        let leaving = compiled.map(|_| &object.guarded_kinds() - &policy.wanted_kinds()).unwrap_or_default();
+        let leaving = compiled.map_or_default(|_| &object.guarded_kinds() - &policy.wanted_kinds());
         if std::mem::replace(&mut self.generation, object.metadata.generation) != object.metadata.generation
             || leaving.is_empty()
         {

@@ -99,7 +99,7 @@ impl Shared {
         let rules = self.rules.borrow();
         let mut matching = rules.iter().filter(|rule| relevant(rule.fault) && rule.on.matches(request));
         let has_hits_left = |rule: &&Arc<Armed>| {
-            rule.hits.fetch_update(SeqCst, SeqCst, |hits| (hits < rule.on.times).then_some(hits + 1)).is_ok()
+            rule.hits.try_update(SeqCst, SeqCst, |hits| (hits < rule.on.times).then_some(hits + 1)).is_ok()
         };
         matching.find(has_hits_left).cloned()
     }

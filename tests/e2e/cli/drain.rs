@@ -44,7 +44,7 @@ fn drain_refuses_to_complete_a_deletion_and_otherwise_leaves_nothing() {
     drop(stalled);
     terminal.run("drain --yes --remove-crd", 0);
     world.assert_protected(&live, false);
-    assert!(finalizers(&world.get(&role)).is_empty());
+    assert_eq!(finalizers(&world.get(&role)), [""; 0]);
     assert!(world.api.list(BINDING, "").unwrap().is_empty() && !world.exists(&POLICY.crd_key()));
     terminal.run("drain --yes --remove-crd", 0);
     snapshot!("drain", terminal);

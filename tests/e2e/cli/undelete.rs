@@ -65,7 +65,7 @@ fn undelete_brings_an_object_back_unless_that_would_do_harm() {
     world.assert_held(&db);
     terminal.answer("undelete secret/db --yes -f -", &rotated(json!({"stringData": {"password": "new"}})), 0);
     assert_back(&world, &db, "bmV3");
-    assert!(saved_copies(&world.sandbox().path("")).is_empty());
+    assert_eq!(saved_copies(&world.sandbox().path("")), [] as [PathBuf; 0]);
     snapshot!("undelete", terminal);
 
     refusals(&world, &terminal);

@@ -97,8 +97,7 @@ impl Checked {
         };
         let counts = self.counts.as_ref().map(|it| {
             let audit = it.would_protect.map(|protect| {
-                let delete =
-                    it.would_delete.map(|delete| format!(" and delete {delete}")).unwrap_or_default();
+                let delete = it.would_delete.map_or_default(|delete| format!(" and delete {delete}"));
                 format!(". If enforced, it would protect {}{delete}", count(protect as usize, "object"))
             });
             let (referrers, dangling) =

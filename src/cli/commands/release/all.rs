@@ -50,11 +50,11 @@ pub async fn release(session: &Session, consent: &Consent, force: bool) -> anyho
             format!("marks are back on {all}, such as {first}; stop the operator first, or use `drain`")
         }));
     }
-    outcome.problems.extend(
-        held.iter().map(|it| {
-            format!("{} is held; `undelete` it, or pass --force to complete its deletion", &it.key)
-        }),
-    );
+    outcome
+        .problems
+        .extend(held.iter().map(|it| {
+            format!("{} is held; `undelete` it, or pass --force to complete its deletion", it.key)
+        }));
     outcome.problems.extend(unread);
     Ok(outcome)
 }

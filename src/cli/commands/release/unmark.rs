@@ -35,7 +35,7 @@ pub fn action(record: &Record) -> &'static str {
 
 /// With `skip`, an object that survives is also opted out.
 pub async fn unmark(cluster: &Cluster, seen: &Sighting, skip: bool) -> anyhow::Result<()> {
-    let failed = || format!("cannot release {}", &seen.key);
+    let failed = || format!("cannot release {}", seen.key);
     let mut record = seen.record.clone();
     for _ in 0..ATTEMPTS {
         let Some(patch) = next_patch(&record, skip) else { return Ok(()) };

@@ -68,7 +68,7 @@ impl Replacement {
     pub async fn faults(&self, cluster: &Cluster) -> Vec<String> {
         let openapi = cluster.call(Call::get(format!("/openapi/v3/{}", self.resource.api_path()))).await;
         let linter = openapi.ok().and_then(|openapi| Linter::of(self.resource, openapi));
-        linter.map(|linter| linter.check(&self.document)).unwrap_or_default()
+        linter.map_or_default(|linter| linter.check(&self.document))
     }
 }
 

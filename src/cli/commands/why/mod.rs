@@ -98,7 +98,7 @@ fn teardown_notes(view: &View, staying: &[&Sighting], none_is_leaving: bool) -> 
         Some(first) => Some(format!(
             "Kubernetes has yet to delete {} in it, such as {}.",
             count(staying.len(), "object"),
-            &first.key
+            first.key
         )),
         None => {
             none_is_leaving.then(|| "It is empty, and waits for Kubernetes' namespace controller.".to_owned())
