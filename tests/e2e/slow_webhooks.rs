@@ -52,62 +52,98 @@ fn a_write_outlasts_it() {
 }
 
 #[test]
-fn a_new_referrer_calls_off_a_release_or_a_deletion_that_waits_for_it() {
-    side_by_side(["live", "held and edited", "in a cycle", "leaked"], |_, case| {
-        // With a watch cache, the API server itself would refuse the write after an edit.
-        let api_server_flags = vec![format!("--watch-cache={}", case != "held and edited")];
-        let world = World::with(Options { api_server_flags, ..Options::default() });
-        let _operator = world.operator(&[]);
-        let first = world.pod("default", "first", &["db"]);
-        let secret = world.secret("default", "db");
-        let mut targets = vec![secret.clone()];
-        if case == "leaked" {
-            sweep(&world, &secret);
-        } else {
-            world.policy("pods", pods_hold_secrets());
-            world.protected(&secret);
-        }
-        if case == "in a cycle" {
-            targets.push(close_a_cycle(&world, &secret));
-        }
-        for target in targets.iter().filter(|_| !["live", "leaked"].contains(&case)) {
-            world.hold(target);
-            world.marked_held(target);
-        }
-        let webhook = SilentWebhook::install(&world);
+fn a_new_referrer_calls_off_a_release_even_if_it_wants_only_one_of_the_finalizers() {
+    let world = World::start();
+    world.manifest("admission");
+    let (_operator, secret) = in_use(&world, merged(pods_hold_secrets(), json!({"onDelete": "Deny"})));
+    world.policy("secrets", secrets_hold_secrets());
+    let other = world.secret("default", "other");
+    world.until(&secret, "has both finalizers", |it| finalizers(it).len() == 2);
+    while_its_write_waits(&world, || world.label(&other, "uses", Some("db")));
+    world.assert_protected(&secret, true);
+}
 
-        world.delete(&first);
-        let mut call = webhook.next_call();
-        if case == "held and edited" {
-            world.label(&secret, "edited", Some("yes"));
-            world.barrier();
-        }
-        world.pod("default", "second", &["db"]);
-        // The API server hangs up at the webhook's timeout, and would then store the write.
-        io::copy(&mut call, &mut io::sink()).ok();
+#[test]
+fn a_new_referrer_calls_off_the_end_of_a_hold_even_after_an_edit() {
+    // With a watch cache, the API server itself would refuse the write after an edit.
+    let api_server_flags = vec!["--watch-cache=false".to_owned()];
+    let world = World::with(Options { api_server_flags, ..Options::default() });
+    let (_operator, secret) = in_use(&world, pods_hold_secrets());
+    world.hold(&secret);
+    world.marked_held(&secret);
+    while_its_write_waits(&world, || {
+        world.label(&secret, "edited", Some("yes"));
         world.barrier();
-        for target in &targets {
-            world.assert_protected(target, case != "leaked");
-        }
+        world.pod("default", "second", &["db"]);
     });
+    world.assert_held(&secret);
 }
 
-fn sweep(world: &World, secret: &Key) {
-    // Leaks are deleted only while some reference resolves.
-    world.pod("default", "bystander", &["used"]);
-    for target in [secret, &world.secret("default", "used")] {
-        world.label(target, "swept", Some("yes"));
+#[test]
+fn a_new_referrer_of_one_member_calls_off_the_release_of_a_cycle() {
+    let world = World::start();
+    let (_operator, secret) = in_use(&world, pods_hold_secrets());
+    world.policy("secrets", secrets_hold_secrets());
+    // It sorts first, so it is the member that is released.
+    let opener = world.secret("default", "a");
+    world.label(&opener, "uses", Some("db"));
+    world.label(&secret, "uses", Some("a"));
+    for member in [&secret, &opener] {
+        world.hold(member);
+        world.marked_held(member);
     }
-    let mut spec = merged(pods_hold_secrets(), json!({"protect": "Never", "deleteUnreferencedAfter": "1s"}));
-    spec["references"][0]["targets"][0]["selector"] = json!({"matchLabels": {"swept": "yes"}});
-    world.policy("pods", spec);
+    while_its_write_waits(&world, || drop(world.pod("default", "second", &["db"])));
+    world.assert_held(&opener);
 }
 
-/// The new member sorts first, so it is the one that is released.
-fn close_a_cycle(world: &World, secret: &Key) -> Key {
-    world.policy("secrets", spec(SECRET, "metadata.labels.uses", SECRET));
-    let other = world.secret("default", "a");
-    world.label(&other, "uses", Some(&secret.name));
-    world.label(secret, "uses", Some(&other.name));
-    other
+#[test]
+fn a_new_referrer_calls_off_a_deletion() {
+    let world = World::start();
+    let (_operator, secret) = in_use(&world, sweeping("Never"));
+    while_its_write_waits(&world, || drop(world.pod("default", "second", &["db"])));
+    assert!(world.exists(&secret));
+}
+
+#[test]
+fn going_back_to_audit_calls_off_a_deletion() {
+    let world = World::start();
+    let (_operator, secret) = in_use(&world, sweeping("Always"));
+    world.protected(&secret);
+    while_its_write_waits(&world, || world.patch(&POLICY.named("pods"), &json!({"spec": {"mode": "Audit"}})));
+    assert_eq!(world.get(&secret)["metadata"]["deletionTimestamp"], Value::Null);
+}
+
+/// The Secret `db`, which the Pod `first` uses under this policy.
+fn in_use(world: &World, spec: Value) -> (Operator, Key) {
+    let operator = world.operator(&[]);
+    // Leaks are deleted only while some reference resolves.
+    let [secret, _] = [("first", "db"), ("bystander", "used")].map(|(pod, name)| {
+        world.pod("default", pod, &[name]);
+        world.apply(&SECRET.at("default", name).with(json!({"metadata": {"labels": {"swept": "yes"}}})))
+    });
+    world.policy("pods", spec);
+    (operator, secret)
+}
+
+/// Deletes the Pod `first`, and calls `meanwhile` once the write that follows has reached the webhook.
+fn while_its_write_waits(world: &World, meanwhile: impl FnOnce()) {
+    // The first barrier is slow, and `meanwhile` has only the webhook's timeout.
+    world.barrier();
+    let webhook = SilentWebhook::install(world);
+    world.delete(&POD.at("default", "first"));
+    let mut call = webhook.next_call();
+    meanwhile();
+    // The API server hangs up at the timeout, and would then store the write.
+    io::copy(&mut call, &mut io::sink()).ok();
+    world.barrier();
+}
+
+fn sweeping(protect: &str) -> Value {
+    let mut spec = merged(pods_hold_secrets(), json!({"protect": protect, "deleteUnreferencedAfter": "1s"}));
+    spec["references"][0]["targets"][0]["selector"] = json!({"matchLabels": {"swept": "yes"}});
+    spec
+}
+
+fn secrets_hold_secrets() -> Value {
+    spec(SECRET, "metadata.labels.uses", SECRET)
 }

@@ -34,7 +34,7 @@ impl Lane {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Action {
     Protect(Marks),
     /// Leaves only these marks.

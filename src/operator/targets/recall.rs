@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
+use super::action::Action;
 use crate::{
     api::{Key, marks::Marks},
-    decide::decide,
+    decide::{Verdict, decide},
     extract::Record,
     index::Index,
 };
@@ -16,21 +17,26 @@ use crate::{
 #[derive(Clone)]
 pub(super) struct Recall {
     signal: Arc<Notify>,
+    action: Action,
     /// A new version would not show that the write is over. The API server checks a patch's version before
     /// the webhooks. If it removes the last finalizer, only a server with a watch cache checks again.
     before: (Marks, bool),
 }
 
 impl Recall {
-    pub fn new(record: &Record) -> Self {
-        Self { signal: Arc::default(), before: what_it_changes(record) }
+    pub fn new(action: &Action, record: &Record) -> Self {
+        Self { signal: Arc::default(), action: action.clone(), before: what_it_changes(record) }
     }
 
-    /// Signals if the write has yet to show, and the verdict is no longer to release or delete.
+    /// Signals if the write has yet to show, and goes further than the verdict now does.
     pub fn reconsider(&self, index: &Index, key: &Key) {
-        if index.target(key).map(what_it_changes) == Some(self.before) && decide(index, key).basis().is_none()
-        {
-            self.signal.notify_one();
+        if index.target(key).map(what_it_changes) != Some(self.before) {
+            return;
+        }
+        match (&self.action, decide(index, key)) {
+            (Action::Release(left), Verdict::Release { keep, .. }) if left.covers(keep) => {}
+            (Action::Delete(by), Verdict::Leaked { policy, .. }) if *by == policy => {}
+            _ => self.signal.notify_one(),
         }
     }
 

@@ -198,7 +198,7 @@ impl Work {
         self.stage = Stage::Writing;
         self.clearance.revoke();
         self.is_releasing |= matches!(action, Action::Release(_)) && !record.is_terminating();
-        let recall = Recall::new(record);
+        let recall = Recall::new(&action, record);
         self.recall = (action.lane() == Lane::Release).then(|| recall.clone());
         let was_announced = record.held_note.is_some() || self.hold.as_ref().is_some_and(Hold::is_announced);
         Write {
@@ -222,6 +222,7 @@ impl Work {
         (self.stage, self.recall) = (Stage::Idle, None);
         // It may have been stored all the same, so `is_releasing` stays.
         if *outcome == Err(Error::Recalled) {
+            self.doom = None;
             return;
         }
         let delay = if outcome.is_ok() {

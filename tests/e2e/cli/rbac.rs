@@ -84,6 +84,11 @@ fn a_role_keeps_a_dropped_kind_until_the_policy_has_let_go_of_it() {
     terminal.take();
     role(&edited);
     assert_mentions(&terminal.take(), &["guards Widget.test.example, which is not served"]);
+    guard(&["Secret", "Widget.test.example"]);
+    let proxy = world.proxy();
+    let _refused = proxy.inject(On::list("customresourcedefinitions"), Fault::Status(403));
+    let restricted = format!("rbac -f - --kubeconfig {}", proxy.kubeconfig().display());
+    assert_mentions(&terminal.answer(&restricted, &edited, 0), &["secrets"]);
 
     guard(&["ConfigMap"]);
     assert_eq!(role(&edited), least);

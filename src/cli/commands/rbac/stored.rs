@@ -1,6 +1,7 @@
 //! What the cluster's policies still need from a role. One that narrowed along with an edit to its
 //! file would strand the finalizers that the edit lets go of.
 
+use futures::TryFutureExt;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::ResourceExt;
 
@@ -28,7 +29,8 @@ impl Stored {
         let cluster = connection.open().await?.cluster;
         let policies = policies(&cluster).await;
         let guarded = policies.iter().flatten().flat_map(ReferencePolicy::guarded_kinds).collect();
-        let catalog = cluster.catalog(guarded).await?;
+        // Telling an unserved kind from a removed one takes rights on CRDs, and serves only a warning.
+        let catalog = cluster.catalog(guarded).or_else(|_| cluster.catalog([].into())).await?;
         let policies = policies.unwrap_or_else(|error| {
             warn(format!("the role leaves out any kind that an earlier spec still guards: {error}"));
             Vec::new()
