@@ -105,11 +105,11 @@ fn a_new_referrer_calls_off_a_deletion() {
 }
 
 #[test]
-fn going_back_to_audit_calls_off_a_deletion() {
+fn deleting_the_policy_calls_off_a_deletion() {
     let world = World::start();
     let (_operator, secret) = in_use(&world, sweeping("Always"));
     world.protected(&secret);
-    while_its_write_waits(&world, || world.patch(&POLICY.named("pods"), &json!({"spec": {"mode": "Audit"}})));
+    while_its_write_waits(&world, || world.delete(&POLICY.named("pods")));
     assert_eq!(world.get(&secret)["metadata"]["deletionTimestamp"], Value::Null);
 }
 
