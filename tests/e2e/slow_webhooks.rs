@@ -59,8 +59,10 @@ fn a_new_referrer_calls_off_a_release_even_if_it_wants_only_one_of_the_finalizer
     world.policy("secrets", secrets_hold_secrets());
     let other = world.secret("default", "other");
     world.until(&secret, "has both finalizers", |it| finalizers(it).len() == 2);
+    let watch = world.api.watch(SECRET, "default").unwrap();
     while_its_write_waits(&world, || world.label(&other, "uses", Some("db")));
-    world.assert_protected(&secret, true);
+    let first_change = watch.until(|it| it.object["metadata"]["name"] == "db").unwrap();
+    assert_eq!(finalizers(&first_change.object), [IN_USE]);
 }
 
 #[test]
