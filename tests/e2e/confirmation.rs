@@ -197,3 +197,20 @@ fn a_watch_from_before_an_etcd_restore_is_not_trusted() {
     world.delete(&user);
     world.gone(&target);
 }
+
+#[test]
+fn protecting_does_not_wait_for_the_reply_to_a_release() {
+    let world = World::start();
+    let (proxy, _operator) = world.proxied_operator();
+    let pair = Pair::new(&world, "Unanswered");
+    let (first, target) = (pair.user("first", &["target"]), pair.thing("target", &[]));
+    world.protected(&target);
+    world.barrier();
+    let _reply = proxy.inject(On::patch(&pair.things.plural()).times(1), Fault::Freeze);
+    world.delete(&first);
+    world.unprotected(&target);
+    pair.user("second", &["target"]);
+    pair.sync_users();
+    world.barrier();
+    world.assert_protected(&target, true);
+}

@@ -7,10 +7,11 @@ use std::{
 
 use crate::support::*;
 
-const SLOWED: &str = "request.dryRun || object == null \
-    || object.metadata.?finalizers.orValue([]) != oldObject.metadata.?finalizers.orValue([])";
+const SLOWED: &str = "request.dryRun || request.userInfo.username == 'refguard' && (object == null \
+    || object.metadata.?finalizers.orValue([]) != oldObject.metadata.?finalizers.orValue([]))";
 
-/// It never answers, so deleting a Secret or changing its finalizers lasts for the webhook's whole timeout.
+/// It never answers, so when the operator deletes a Secret or changes its finalizers,
+/// that lasts for the webhook's whole timeout.
 struct SilentWebhook(TcpListener);
 
 impl SilentWebhook {
@@ -67,9 +68,7 @@ fn a_new_referrer_calls_off_a_release_even_if_it_wants_only_one_of_the_finalizer
 
 #[test]
 fn a_new_referrer_calls_off_the_end_of_a_hold_even_after_an_edit() {
-    // With a watch cache, the API server itself would refuse the write after an edit.
-    let api_server_flags = vec!["--watch-cache=false".to_owned()];
-    let world = World::with(Options { api_server_flags, ..Options::default() });
+    let world = without_watch_cache();
     let (_operator, secret) = in_use(&world, pods_hold_secrets());
     world.hold(&secret);
     world.marked_held(&secret);
@@ -79,6 +78,19 @@ fn a_new_referrer_calls_off_the_end_of_a_hold_even_after_an_edit() {
         world.pod("default", "second", &["db"]);
     });
     world.assert_held(&secret);
+}
+
+#[test]
+fn the_end_of_a_hold_spares_an_object_that_has_taken_the_name() {
+    let world = without_watch_cache();
+    let (_operator, secret) = in_use(&world, pods_hold_secrets());
+    world.hold(&secret);
+    world.marked_held(&secret);
+    while_its_write_waits(&world, || {
+        world.set_finalizers(&secret, &[]);
+        world.secret("default", "db");
+    });
+    assert!(world.exists(&secret));
 }
 
 #[test]
@@ -113,6 +125,11 @@ fn deleting_the_policy_calls_off_a_deletion() {
     world.protected(&secret);
     while_its_write_waits(&world, || world.delete(&POLICY.named("pods")));
     assert_eq!(world.get(&secret)["metadata"]["deletionTimestamp"], Value::Null);
+}
+
+/// With one, the API server itself would refuse a waiting write once its object has changed.
+fn without_watch_cache() -> World {
+    World::with(Options { api_server_flags: vec!["--watch-cache=false".to_owned()], ..Options::default() })
 }
 
 /// The Secret `db`, which the Pod `first` uses under this policy.

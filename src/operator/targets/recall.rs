@@ -18,6 +18,7 @@ use crate::{
 pub(super) struct Recall {
     signal: Arc<Notify>,
     action: Action,
+    uid: Box<str>,
     /// A new version would not show that the write is over. The API server checks a patch's version before
     /// the webhooks. If it removes the last finalizer, only a server with a watch cache checks again.
     before: (Marks, bool),
@@ -25,18 +26,27 @@ pub(super) struct Recall {
 
 impl Recall {
     pub fn new(action: &Action, record: &Record) -> Self {
-        Self { signal: Arc::default(), action: action.clone(), before: what_it_changes(record) }
+        Self {
+            signal: Arc::default(),
+            action: action.clone(),
+            uid: record.uid.clone(),
+            before: what_it_changes(record),
+        }
     }
 
-    /// Signals if the write has yet to show, and goes further than the verdict now does.
+    /// Signals if the write could hit another object, goes further than the verdict now does, or delays protection.
     pub fn reconsider(&self, index: &Index, key: &Key) {
-        if index.target(key).map(what_it_changes) != Some(self.before) {
-            return;
-        }
-        match (&self.action, decide(index, key)) {
-            (Action::Release(left), Verdict::Release { keep, .. }) if left.covers(keep) => {}
-            (Action::Delete(by), Verdict::Leaked { policy, .. }) if *by == policy => {}
-            _ => self.signal.notify_one(),
+        let Some(record) = index.target(key) else { return };
+        let may_go_on = match (&self.action, decide(index, key)) {
+            _ if record.uid != self.uid => false,
+            (_, Verdict::Protect(_)) => false,
+            _ if what_it_changes(record) != self.before => true,
+            (Action::Release(left), Verdict::Release { keep, .. }) => left.covers(keep),
+            (Action::Delete(by), Verdict::Leaked { policy, .. }) => *by == policy,
+            _ => false,
+        };
+        if !may_go_on {
+            self.signal.notify_one();
         }
     }
 

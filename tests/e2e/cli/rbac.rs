@@ -89,6 +89,7 @@ fn a_role_keeps_a_dropped_kind_until_the_policy_has_let_go_of_it() {
     let _refused = proxy.inject(On::list("customresourcedefinitions"), Fault::Status(403));
     let restricted = format!("rbac -f - --kubeconfig {}", proxy.kubeconfig().display());
     assert_mentions(&terminal.answer(&restricted, &edited, 0), &["secrets"]);
+    assert_mentions(&terminal.take(), &["any guarded kind that is not served now", "403"]);
 
     guard(&["ConfigMap"]);
     assert_eq!(role(&edited), least);

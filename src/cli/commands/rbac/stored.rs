@@ -1,7 +1,6 @@
 //! What the cluster's policies still need from a role. One that narrowed along with an edit to its
 //! file would strand the finalizers that the edit lets go of.
 
-use futures::TryFutureExt;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::ResourceExt;
 
@@ -29,8 +28,15 @@ impl Stored {
         let cluster = connection.open().await?.cluster;
         let policies = policies(&cluster).await;
         let guarded = policies.iter().flatten().flat_map(ReferencePolicy::guarded_kinds).collect();
-        // Telling an unserved kind from a removed one takes rights on CRDs, and serves only a warning.
-        let catalog = cluster.catalog(guarded).or_else(|_| cluster.catalog([].into())).await?;
+        let catalog = match cluster.catalog(guarded).await {
+            Ok(catalog) => catalog,
+            // Telling an unserved kind from a removed one takes rights on CRDs, and discovery alone does not.
+            Err(error) => {
+                let served = cluster.catalog([].into()).await?;
+                warn(format!("the role leaves out any guarded kind that is not served now: {error}"));
+                served
+            }
+        };
         let policies = policies.unwrap_or_else(|error| {
             warn(format!("the role leaves out any kind that an earlier spec still guards: {error}"));
             Vec::new()
